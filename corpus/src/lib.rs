@@ -1,0 +1,4 @@
+//! Training data: readers and error synthesis.
+
+pub mod noise;
+pub mod source;

@@ -1,0 +1,1 @@
+//! Batching, decoding and the corrector.

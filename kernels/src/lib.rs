@@ -1,0 +1,1 @@
+//! Reference and tuned compute kernels.
