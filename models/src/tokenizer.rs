@@ -1,0 +1,149 @@
+//! Text to token ids and back, as a Hugging Face `tokenizer.json` defines them.
+
+use anyhow::{Context, Error, Result};
+use tokenizers::{DecodeOptions, EncodeOptions};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// A subword tokenizer. It works on the calling thread, and its word cache has a fixed size.
+pub struct Tokenizer {
+    pipeline: tokenizers::Tokenizer,
+}
+
+impl Tokenizer {
+    /// Reads the contents of a `tokenizer.json` file.
+    pub fn from_json(bytes: &[u8]) -> Result<Tokenizer> {
+        let pipeline = tokenizers::from_bytes(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))
+            .map_err(Error::from_boxed)
+            .context("not a supported tokenizer")?;
+        Ok(Tokenizer { pipeline })
+    }
+
+    /// The number of token ids, special tokens included.
+    pub fn vocab_size(&self) -> usize {
+        self.pipeline.get_vocab_size(true)
+    }
+
+    /// The ids of all of `text` and nothing else: no framing, padding or truncation.
+    ///
+    /// Text that spells a special token, such as `</s>`, is encoded as ordinary characters, so
+    /// input can never end a sentence early.
+    pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
+        let options = EncodeOptions::no_specials()
+            .with_encode_special_tokens(true)
+            .without_padding()
+            .without_truncation();
+        let mut tokens = Vec::new();
+        self.pipeline.encode_into(text, &options, &mut tokens).map_err(Error::from_boxed)?;
+        Ok(tokens.into_iter().map(|token| token.id()).collect())
+    }
+
+    /// The text of `ids`, and for each id the byte offset in that text where it ends.
+    ///
+    /// Special tokens and ids outside the vocabulary give no text, and bytes that are not UTF-8
+    /// give U+FFFD. Offsets are on character boundaries: a token that stops inside a character
+    /// (or after a U+FFFD) has an empty span, and its text counts towards a later token.
+    pub fn decode(&self, ids: &[u32]) -> Result<(String, Vec<usize>)> {
+        let options = DecodeOptions::default();
+        let text = self.pipeline.decode(ids, &options).map_err(Error::from_boxed)?;
+
+        let mut stream = self.pipeline.decode_stream(Vec::new(), options);
+        let mut ends = Vec::with_capacity(ids.len());
+        let mut end = 0;
+        for &id in ids {
+            end += stream.step(&[id]).map_err(Error::from_boxed)?.map_or(0, |piece| piece.len());
+            ends.push(end);
+        }
+        // The stream is still waiting if the text stops inside a character.
+        if let Some(last) = ends.last_mut() {
+            *last = text.len();
+        }
+        Ok((text, ends))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::LazyLock;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const JSON: &str = include_str!("../../tests/fixtures/tiny-bart/tokenizer.json");
+    const SPECIAL_TOKENS: [&str; 5] = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"];
+
+    // Being in a static also proves that a tokenizer can be shared between threads.
+    static TINY: LazyLock<Tokenizer> =
+        LazyLock::new(|| Tokenizer::from_json(JSON.as_bytes()).unwrap());
+
+    #[test]
+    fn offsets_mark_where_each_token_ends() {
+        let ids = [vec![0], TINY.encode("The dog é .").unwrap(), vec![2]].concat();
+        let (text, ends) = TINY.decode(&ids).unwrap();
+        assert_eq!(text, "The dog é .");
+        // <s>, "The", " dog", " ", the two bytes of "é", " ", ".", </s>
+        assert_eq!(ends, [0, 3, 7, 8, 8, 10, 11, 12, 12]);
+    }
+
+    #[test]
+    fn text_that_spells_a_special_token_is_ordinary_text() {
+        for token in SPECIAL_TOKENS {
+            for text in [token.to_owned(), format!("a {token} b")] {
+                let ids = TINY.encode(&text).unwrap();
+                assert_eq!(TINY.decode(&ids).unwrap().0, text);
+            }
+        }
+    }
+
+    #[test]
+    fn padding_and_truncation_in_the_file_are_ignored() {
+        let padding = r#""padding":{"strategy":{"Fixed":64},"direction":"Right",
+            "pad_to_multiple_of":null,"pad_id":1,"pad_type_id":0,"pad_token":"<pad>"}"#;
+        let truncation = r#""truncation":{"direction":"Right","max_length":3,
+            "strategy":"LongestFirst","stride":0}"#;
+        let text = "The dog sees the cat in the park.";
+        for (unset, set) in [(r#""padding":null"#, padding), (r#""truncation":null"#, truncation)] {
+            assert!(JSON.contains(unset));
+            let tokenizer = Tokenizer::from_json(JSON.replace(unset, set).as_bytes()).unwrap();
+            assert_eq!(tokenizer.encode(text).unwrap(), TINY.encode(text).unwrap());
+        }
+    }
+
+    #[test]
+    fn a_byte_order_mark_is_accepted() {
+        let tokenizer = Tokenizer::from_json(format!("\u{feff}{JSON}").as_bytes()).unwrap();
+        assert_eq!(tokenizer.vocab_size(), 400);
+    }
+
+    #[test]
+    fn a_damaged_file_is_an_error() {
+        for bytes in [b"", b"{}".as_slice(), b"[]", b"\xff", &JSON.as_bytes()[..JSON.len() / 2]] {
+            assert!(Tokenizer::from_json(bytes).is_err());
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_text_survives_a_round_trip(chars in prop::collection::vec(any::<char>(), 0..40)) {
+            let text = String::from_iter(chars);
+            prop_assert_eq!(TINY.decode(&TINY.encode(&text).unwrap()).unwrap().0, text);
+        }
+
+        #[test]
+        fn any_ids_give_ordered_boundaries(ids in prop::collection::vec(0..410u32, 1..40)) {
+            let (text, ends) = TINY.decode(&ids).unwrap();
+            prop_assert_eq!(ends.len(), ids.len());
+            prop_assert!(ends.is_sorted());
+            prop_assert!(ends.iter().all(|&end| text.is_char_boundary(end)));
+            prop_assert_eq!(ends.last(), Some(&text.len()));
+        }
+    }
+}
