@@ -1,0 +1,139 @@
+//! One reader for each format. Text comes back as the files spell it.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use emend_text::{lines, m2};
+
+use super::marked::Marked;
+use super::{Error, Format, SourceSpec};
+
+/// One sentence of a corpus.
+pub enum Record {
+    Correct(String),
+    Pair { source: String, target: String },
+    Marked(Marked),
+}
+
+/// Every record of the source, in file order.
+pub fn records(spec: &SourceSpec) -> Result<Vec<Record>, Error> {
+    let mut targets =
+        spec.target.as_deref().map(files).transpose()?.unwrap_or_default().into_iter();
+    let unpaired = || Error::in_file(&spec.path, "`path` and `target` need equally many files");
+    let mut records = Vec::new();
+    for path in &files(&spec.path)? {
+        records.extend(match spec.format {
+            Format::M2 => annotated(path, spec.annotator)?,
+            Format::Parallel => parallel(path, &targets.next().ok_or_else(unpaired)?)?,
+            Format::Tsv => by_line(path, tsv_line)?,
+            Format::Text => by_line(path, |line| text_line(line, spec.column))?,
+            Format::Conllu => by_line(path, |line| Ok(conllu_line(line)))?,
+            Format::Marked => by_line(path, marked_line)?,
+        });
+    }
+    if targets.next().is_some() { Err(unpaired()) } else { Ok(records) }
+}
+
+/// `path` itself, or the files of that folder in name order.
+fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files: Vec<PathBuf> = fs::read_dir(path)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>())
+        .map_err(|cause| Error::in_file(path, cause))?;
+    files.retain(|file| !file.is_dir() && holds_data(file));
+    files.sort();
+    Ok(files)
+}
+
+/// Hidden files, read-mes and licences lie beside corpora, and must not be trained on.
+fn holds_data(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    !name.starts_with('.') && !name.contains("README") && !name.contains("LICENSE")
+}
+
+/// Parses each line that is not blank.
+fn by_line(
+    path: &Path,
+    parse: impl Fn(&str) -> Result<Option<Record>, String>,
+) -> Result<Vec<Record>, Error> {
+    let mut records = Vec::new();
+    for (line, number) in lines::open(path)?.zip(1..) {
+        let line = line?;
+        if !line.trim().is_empty() {
+            records.extend(parse(&line).map_err(|cause| Error::at_line(path, number, cause))?);
+        }
+    }
+    Ok(records)
+}
+
+fn tsv_line(line: &str) -> Result<Option<Record>, String> {
+    let columns: Vec<&str> = line.split('\t').map(str::trim).collect();
+    match columns[..] {
+        // Spreadsheets pad rows with empty cells.
+        [source, target, ref rest @ ..] if rest.iter().all(|cell| cell.is_empty()) => {
+            let is_header = source.eq_ignore_ascii_case("source");
+            Ok((!is_header).then(|| Record::Pair { source: source.into(), target: target.into() }))
+        }
+        _ => Err(format!("expected 2 tab-separated columns, found {}", columns.len())),
+    }
+}
+
+fn text_line(line: &str, column: Option<usize>) -> Result<Option<Record>, String> {
+    let text = match column {
+        None => line,
+        Some(column) => line.split('\t').nth(column - 1).ok_or_else(|| {
+            format!("expected {column} tab-separated columns, found {}", line.split('\t').count())
+        })?,
+    };
+    Ok(Some(Record::Correct(text.to_owned())))
+}
+
+fn conllu_line(line: &str) -> Option<Record> {
+    let (key, text) = line.trim_start().strip_prefix('#')?.split_once('=')?;
+    (key.trim() == "text").then(|| Record::Correct(text.to_owned()))
+}
+
+fn marked_line(line: &str) -> Result<Option<Record>, String> {
+    if line.trim_start().starts_with('#') {
+        return Ok(None);
+    }
+    Ok(Some(Record::Marked(Marked::parse(line)?)))
+}
+
+fn parallel(source_path: &Path, target_path: &Path) -> Result<Vec<Record>, Error> {
+    let (sources, targets) = (lines::read(source_path)?, lines::read(target_path)?);
+    let length = |lines: &[String]| {
+        lines.iter().rposition(|line| !line.trim().is_empty()).map_or(0, |last| last + 1)
+    };
+    // Blank lines at the end of one file shift nothing, and neither does a deleted last sentence.
+    if length(&sources) > targets.len() || length(&targets) > sources.len() {
+        let cause = format!(
+            "has {} lines, but its target {} has {}",
+            sources.len(),
+            target_path.display(),
+            targets.len()
+        );
+        return Err(Error::in_file(source_path, cause));
+    }
+    let pairs = sources.into_iter().zip(targets);
+    Ok(pairs.map(|(source, target)| Record::Pair { source, target }).collect())
+}
+
+/// A sentence that the annotator did not see is left out: nobody said that it is correct.
+fn annotated(path: &Path, annotator: Option<u32>) -> Result<Vec<Record>, Error> {
+    let pair = |sentence: &m2::Sentence| {
+        let mut present = sentence.annotators.keys().copied();
+        let chosen = present.find(|&id| annotator.is_none_or(|wanted| id == wanted))?;
+        Some(Record::Pair { source: sentence.tokens.join(" "), target: sentence.corrected(chosen) })
+    };
+    let records: Vec<Record> = m2::read(path)?.iter().filter_map(pair).collect();
+    match annotator {
+        Some(id) if records.is_empty() => {
+            Err(Error::in_file(path, format!("no sentence has annotator {id}")))
+        }
+        _ => Ok(records),
+    }
+}
