@@ -69,6 +69,17 @@ pub fn read(path: &Path) -> Result<Vec<String>, Error> {
     open(path)?.collect()
 }
 
+/// `lines` without the blank lines at their end, which editors add unseen.
+pub fn trim_end(lines: &[String]) -> &[String] {
+    let last = lines.iter().rposition(|line| !line.trim().is_empty());
+    &lines[..last.map_or(0, |last| last + 1)]
+}
+
+/// Whether there are `count` lines, with nothing but blank ones after them.
+pub fn has_count(lines: &[String], count: usize) -> bool {
+    (trim_end(lines).len()..=lines.len()).contains(&count)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -85,6 +96,12 @@ mod tests {
             assert_eq!(read_bytes(text.as_bytes()).unwrap(), ["a ", "", "é"], "{text:?}");
         }
         assert!(read_bytes(b"").unwrap().is_empty());
+    }
+
+    #[test]
+    fn blank_lines_at_the_end_may_count_or_not() {
+        let lines = read_bytes(b"\na\n \n").unwrap();
+        assert_eq!([1, 2, 3, 4].map(|count| has_count(&lines, count)), [false, true, true, false]);
     }
 
     #[test]

@@ -54,14 +54,23 @@ fn holds_data(file: &Path) -> bool {
     !name.starts_with('.') && !name.contains("README") && !name.contains("LICENSE")
 }
 
+/// A file whose lines end in CR alone would pass for one long sentence, so it is refused.
+fn read_lines(path: &Path) -> Result<Vec<String>, Error> {
+    match lines::read(path)? {
+        lines if lines.len() == 1 && lines[0].trim().contains('\r') => {
+            Err(Error::in_file(path, "lines end in CR alone; save the file with LF or CRLF"))
+        }
+        lines => Ok(lines),
+    }
+}
+
 /// Parses each line that is not blank.
 fn by_line(
     path: &Path,
     parse: impl Fn(&str) -> Result<Option<Record>, String>,
 ) -> Result<Vec<Record>, Error> {
     let mut records = Vec::new();
-    for (line, number) in lines::open(path)?.zip(1..) {
-        let line = line?;
+    for (line, number) in read_lines(path)?.into_iter().zip(1..) {
         if !line.trim().is_empty() {
             records.extend(parse(&line).map_err(|cause| Error::at_line(path, number, cause))?);
         }
@@ -71,13 +80,23 @@ fn by_line(
 
 fn tsv_line(line: &str) -> Result<Option<Record>, String> {
     let columns: Vec<&str> = line.split('\t').map(str::trim).collect();
+    let is_heading = |cell: &str| cell.trim_matches('"').eq_ignore_ascii_case("source");
     match columns[..] {
+        [first, _, ..] if is_heading(first) => Ok(None),
+        [_, second, ..] if is_heading(second) => Err("the source must be the first column".into()),
         // Spreadsheets pad rows with empty cells.
         [source, target, ref rest @ ..] if rest.iter().all(|cell| cell.is_empty()) => {
-            let is_header = source.eq_ignore_ascii_case("source");
-            Ok((!is_header).then(|| Record::Pair { source: source.into(), target: target.into() }))
+            Ok(Some(Record::Pair { source: unquote(source), target: unquote(target) }))
         }
         _ => Err(format!("expected 2 tab-separated columns, found {}", columns.len())),
+    }
+}
+
+/// Spreadsheets wrap a cell that has quotation marks in another pair, and double its own.
+fn unquote(cell: &str) -> String {
+    match cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(inner) if inner.contains(r#""""#) => inner.replace(r#""""#, "\""),
+        _ => cell.to_owned(),
     }
 }
 
@@ -104,12 +123,8 @@ fn marked_line(line: &str) -> Result<Option<Record>, String> {
 }
 
 fn parallel(source_path: &Path, target_path: &Path) -> Result<Vec<Record>, Error> {
-    let (sources, targets) = (lines::read(source_path)?, lines::read(target_path)?);
-    let length = |lines: &[String]| {
-        lines.iter().rposition(|line| !line.trim().is_empty()).map_or(0, |last| last + 1)
-    };
-    // Blank lines at the end of one file shift nothing, and neither does a deleted last sentence.
-    if length(&sources) > targets.len() || length(&targets) > sources.len() {
+    let (sources, targets) = (read_lines(source_path)?, read_lines(target_path)?);
+    if !lines::has_count(&sources, targets.len()) && !lines::has_count(&targets, sources.len()) {
         let cause = format!(
             "has {} lines, but its target {} has {}",
             sources.len(),

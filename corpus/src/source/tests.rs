@@ -41,6 +41,8 @@ fn m2_is_detokenised_and_follows_one_annotator() {
 fn tsv_from_a_spreadsheet_reads_like_a_clean_one() {
     let text = "\u{feff}Source\tTarget\r\n\t\r\n“It’s  a owl” \t“It’s an owl”\t\r\nlost\t\r\n";
     assert_eq!(pairs_of("format = 'tsv'", text), [r#""It's a owl" > "It's an owl""#]);
+    let quoted = [r#""Say ""hi""""#; 2].join("\t");
+    assert_eq!(pairs_of("format = 'tsv'", &quoted), [r#"Say "hi" > Say "hi""#]);
 }
 
 #[test]
@@ -111,6 +113,8 @@ fn faults_name_their_place_and_cause() {
         ("format = 'tsv'", "a\tb\na;b\n", "a, line 2: expected 2 tab-separated columns, found 1"),
         ("format = 'tsv'", "1\ta\tb\n", "a, line 1: expected 2 tab-separated columns, found 3"),
         ("format = 'text'; column = 2", "a\n", "a, line 1: expected 2 tab-separated columns"),
+        ("format = 'tsv'", "target\tsource\n", "a, line 1: the source must be the first"),
+        ("format = 'text'", "a\rb\r", "a: lines end in CR alone"),
         ("format = 'marked'", "\n{a|b\n", "a, line 2: a { is not closed"),
         ("format = 'm2'; annotator = 4", "S a\n", "a: no sentence has annotator 4"),
         ("format = 'conllu'", "Plain text.\n", "a: no sentences found"),

@@ -1,1 +1,31 @@
+//! The benchmarks' scorers. They read space-separated tokens and never retokenise.
 
+mod counts;
+pub mod gleu;
+pub mod maxmatch;
+
+pub use counts::Counts;
+
+use crate::lines;
+
+/// Why a corpus cannot be scored.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("there are no sentences to score")]
+    Empty,
+    #[error("line counts differ: {hypotheses} in the hypothesis, {sources} in the source")]
+    HypothesisCount { hypotheses: usize, sources: usize },
+    #[error("line counts differ: {lines} in reference {reference}, {sources} in the source")]
+    ReferenceCount { reference: usize, lines: usize, sources: usize },
+    #[error("GLEU needs at least one reference")]
+    NoReference,
+    #[error("line {line} is too long to align: {hypothesis} tokens against {original}")]
+    TooLong { line: usize, hypothesis: usize, original: usize },
+}
+
+fn check_counts(hypotheses: &[String], sources: usize) -> Result<(), Error> {
+    if !lines::has_count(hypotheses, sources) {
+        return Err(Error::HypothesisCount { hypotheses: hypotheses.len(), sources });
+    }
+    if sources == 0 { Err(Error::Empty) } else { Ok(()) }
+}

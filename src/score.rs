@@ -1,0 +1,112 @@
+//! `emend score`: compare a system's output with human corrections.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use emend_text::score::{Error, gleu, maxmatch};
+use emend_text::{lines, m2};
+use serde_json::json;
+
+/// Score corrected text against human corrections
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    metric: Metric,
+    /// Print one JSON object, with scores from 0 to 1
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Metric {
+    /// MaxMatch precision, recall and F0.5, as in CoNLL-14
+    M2 {
+        #[command(flatten)]
+        hyp: Hypothesis,
+        /// The source sentences with their gold edits, as M2
+        #[arg(long, value_name = "FILE")]
+        gold: PathBuf,
+    },
+    /// GLEU, as in JFLEG
+    Gleu {
+        #[command(flatten)]
+        hyp: Hypothesis,
+        /// The uncorrected sentences
+        #[arg(long, value_name = "FILE")]
+        source: PathBuf,
+        /// Human corrections, one file for each annotator
+        #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
+        refs: Vec<PathBuf>,
+    },
+}
+
+#[derive(clap::Args)]
+struct Hypothesis {
+    /// The system's output, one space-tokenised sentence per line; - is standard input
+    #[arg(long = "hyp", value_name = "FILE", default_value = "-")]
+    path: PathBuf,
+}
+
+/// One result in both output forms.
+struct Report {
+    text: String,
+    json: serde_json::Value,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let report = match &args.metric {
+        Metric::M2 { hyp, gold } => score_m2(&hyp.path, gold)?,
+        Metric::Gleu { hyp, source, refs } => score_gleu(&hyp.path, source, refs)?,
+    };
+    let output = if args.json { report.json.to_string() } else { report.text };
+    writeln!(io::stdout(), "{output}")?;
+    Ok(())
+}
+
+fn score_m2(hyp: &Path, gold: &Path) -> anyhow::Result<Report> {
+    check_stdin_is_read_once([hyp, gold])?;
+    let sentences = m2::read(gold)?;
+    let counts =
+        maxmatch::score(&lines::read(hyp)?, &sentences).with_context(|| cannot_score(hyp, gold))?;
+    let (precision, recall, f) = (counts.precision(), counts.recall(), counts.f());
+    let (correct, proposed, gold) = (counts.correct, counts.proposed, counts.gold);
+    Ok(Report {
+        text: format!(
+            "Precision {:6.2}  ({correct} of {proposed} proposed edits)\n\
+             Recall    {:6.2}  ({correct} of {gold} gold edits)\n\
+             F0.5      {:6.2}",
+            100.0 * precision,
+            100.0 * recall,
+            100.0 * f,
+        ),
+        json: json!({
+            "precision": precision, "recall": recall, "f": f,
+            "correct": correct, "proposed": proposed, "gold": gold,
+        }),
+    })
+}
+
+fn score_gleu(hyp: &Path, source: &Path, refs: &[PathBuf]) -> anyhow::Result<Report> {
+    check_stdin_is_read_once([hyp, source].into_iter().chain(refs.iter().map(PathBuf::as_path)))?;
+    let sources = lines::read(source)?;
+    let references = refs.iter().map(|path| lines::read(path)).collect::<Result<Vec<_>, _>>()?;
+    let gleu = gleu::score(&lines::read(hyp)?, &sources, &references).map_err(|error| {
+        let context = match error {
+            Error::ReferenceCount { reference, .. } => cannot_score(hyp, &refs[reference - 1]),
+            _ => cannot_score(hyp, source),
+        };
+        anyhow::Error::new(error).context(context)
+    })?;
+    Ok(Report { text: format!("GLEU {:.2}", 100.0 * gleu), json: json!({ "gleu": gleu }) })
+}
+
+fn check_stdin_is_read_once<'a>(paths: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
+    let readers = paths.into_iter().filter(|path| lines::is_stdin(path)).count();
+    ensure!(readers <= 1, "only one of the files can be standard input");
+    Ok(())
+}
+
+fn cannot_score(hyp: &Path, other: &Path) -> String {
+    format!("cannot score {} against {}", lines::display_name(hyp), lines::display_name(other))
+}

@@ -1,0 +1,139 @@
+//! `emend score`, end to end.
+
+use std::fs::{self, File};
+use std::process::{Command, Output};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const GOLD: &str = "\
+S The trains is never late on Sunday .
+A 2 3|||R:VERB:SVA|||are|||REQUIRED|||-NONE-|||0
+A 6 7|||R:NOUN:NUM|||Sundays|||REQUIRED|||-NONE-|||0
+
+S We walked home in the rain .
+A -1 -1|||noop|||-NONE-|||REQUIRED|||-NONE-|||0
+";
+const SOURCE: &str = "The trains is never late on Sunday .\nWe walked home in the rain .\n";
+const HYPOTHESIS: &str = "The trains are never late on Sunday .\nWe walked home in the rain .\n";
+const REFERENCE: &str = "The trains are never late on Sundays .\nWe walked home in the rain .\n";
+
+/// A folder with the four files above.
+struct Files(TempDir);
+
+impl Files {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+            .with("gold", GOLD)
+            .with("source", SOURCE)
+            .with("hyp", HYPOTHESIS)
+            .with("ref", REFERENCE)
+    }
+
+    fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+        fs::write(self.0.path().join(name), contents).unwrap();
+        self
+    }
+
+    /// Runs `emend score` in the folder, with the hypothesis on standard input.
+    fn score(&self, args: &str) -> Output {
+        Command::new(env!("CARGO_BIN_EXE_emend"))
+            .arg("score")
+            .args(args.split(' '))
+            .current_dir(&self.0)
+            .stdin(File::open(self.0.path().join("hyp")).unwrap())
+            .output()
+            .unwrap()
+    }
+
+    fn printed(&self, args: &str) -> String {
+        let output = self.score(args);
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn json(&self, args: &str) -> Value {
+        serde_json::from_str(&self.printed(&format!("{args} --json"))).unwrap()
+    }
+
+    fn assert_fails(&self, args: &str, expected: &str) {
+        let output = self.score(args);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(1), "{output:?}");
+        assert!(output.stdout.is_empty(), "{output:?}");
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn m2_prints_percentages_with_their_counts() {
+    assert_eq!(
+        Files::new().printed("m2 --hyp hyp --gold gold"),
+        "Precision 100.00  (1 of 1 proposed edits)\n\
+         Recall     50.00  (1 of 2 gold edits)\n\
+         F0.5       83.33\n"
+    );
+}
+
+#[test]
+fn m2_json_has_fractions_and_counts() {
+    assert_eq!(
+        Files::new().json("m2 --hyp source --gold gold"),
+        json!({"precision": 1.0, "recall": 0.0, "f": 0.0, "correct": 0, "proposed": 0, "gold": 2})
+    );
+}
+
+#[test]
+fn gleu_ranks_hypotheses() {
+    let files = Files::new();
+    let args = |hyp| format!("gleu --hyp {hyp} --source source --refs ref");
+    let gleu = |hyp| files.json(&args(hyp))["gleu"].as_f64().unwrap();
+    assert!(gleu("source") < gleu("hyp"));
+    assert_eq!(gleu("ref"), 1.0);
+    // (13/15 * 9/13 * 7/11 * 5/9) ^ (1/4)
+    assert_eq!(files.printed(&args("hyp")), "GLEU 67.87\n");
+}
+
+#[test]
+fn the_hypothesis_may_come_from_standard_input() {
+    let files = Files::new();
+    let expected = files.printed("m2 --hyp hyp --gold gold");
+    assert_eq!(files.printed("m2 --hyp - --gold gold"), expected);
+    assert_eq!(files.printed("m2 --gold gold"), expected);
+    files.assert_fails("m2 --gold -", "only one of the files can be standard input");
+}
+
+#[test]
+fn files_saved_on_windows_score_the_same() {
+    let windows = |text: &str| format!("\u{feff}{}\r\n", text.replace('\n', " \r\n"));
+    let files = Files::new().with("gold", windows(GOLD)).with("hyp", windows(HYPOTHESIS));
+    for args in ["m2 --gold gold", "gleu --source source --refs ref source"] {
+        assert_eq!(files.printed(args), Files::new().printed(args));
+    }
+}
+
+#[test]
+fn unequal_line_counts_name_both_counts() {
+    let files = Files::new().with("short", "One line .\n");
+    let counts = "line counts differ: 1 in the hypothesis, 2 in the source";
+    files.assert_fails("m2 --hyp short --gold gold", counts);
+    files.assert_fails("gleu --hyp short --source source --refs ref", counts);
+    files.assert_fails(
+        "gleu --source source --refs ref short",
+        "against short: line counts differ: 1 in reference 2, 2 in the source",
+    );
+}
+
+#[test]
+fn unreadable_files_are_named() {
+    let files = Files::new().with("latin1", b"Fine .\nCaf\xe9 .\n").with("empty", "");
+    files.assert_fails("m2 --hyp missing --gold gold", "missing: ");
+    files.assert_fails("m2 --hyp latin1 --gold gold", "latin1, line 2: not valid UTF-8");
+    files.assert_fails("m2 --gold source", "source, line 1: not M2");
+    files.assert_fails("m2 --hyp empty --gold empty", "no sentences");
+}
+
+#[test]
+fn a_missing_gold_file_argument_is_wrong_usage() {
+    assert_eq!(Files::new().score("m2 --hyp hyp").status.code(), Some(2));
+}
