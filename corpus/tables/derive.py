@@ -77,7 +77,10 @@ def write(name: str, rows: Iterable[Iterable[str]]) -> None:
 def write_counts(name: str, table: Lexicon) -> None:
     write(
         name,
-        ([key, *(f"{k} {n}" for k, n in row.most_common())] for key, row in table.items()),
+        (
+            [key, *(f"{k} {n}" for k, n in row.most_common())]
+            for key, row in table.items()
+        ),
     )
 
 

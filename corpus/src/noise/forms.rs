@@ -107,7 +107,7 @@ impl Forms {
         Some(self.verbs[*self.verb_rows[0].get(base)?][verb_column(tag)?])
     }
 
-    /// The ways to write `token` in `form`, leaving out the way that it is already written.
+    /// The ways to write `token` in `form`: none if the tables lack it.
     pub fn of(&self, token: &Token, form: Form, tagger: &Tagger) -> Vec<String> {
         let word = token.word.as_str();
         let listed = |table: &HashMap<&str, Row>| {
@@ -115,11 +115,12 @@ impl Forms {
         };
         let noun = |column: usize| Some(self.nouns[*self.noun_rows[0].get(token.lemma?)?][column]);
         let unknown = |mut words: Vec<String>| {
-            words.retain(|other| !tagger.knows(other) && !spelling::are_variants(word, other));
+            words.retain(|new| new != word && !tagger.knows(new));
+            words.retain(|new| !spelling::are_variants(word, new));
             words
         };
         let owned = |word: Option<&str>| Vec::from_iter(word.map(str::to_owned));
-        let mut words = match form {
+        match form {
             Form::Verb(column) => {
                 owned(token.lemma.and_then(|base| self.conjugate(base, VERB_TAGS[column])))
             }
@@ -128,15 +129,13 @@ impl Forms {
             Form::Relative(column) => Vec::from_iter(self.relative(token, column, tagger)),
             Form::Regularised => unknown(Vec::from_iter(regularised(token))),
             Form::Positive => Vec::from_iter(positive(word, tagger)),
-            Form::Lower => return vec![token.text.to_lowercase()],
-            Form::Capital => return vec![capitalise(token.text)],
+            Form::Lower => vec![token.text.to_lowercase()],
+            Form::Capital => vec![capitalise(token.text)],
             Form::Confused => listed(&self.confusions),
             Form::Misspelt => listed(&self.misspellings),
             Form::Phonetic => unknown(spelling::phonetic(word)),
             Form::Mistyped => unknown(spelling::mistyped(word)),
-        };
-        words.retain(|other| other != word);
-        words
+        }
     }
 
     /// The word of the same family in another part of speech.

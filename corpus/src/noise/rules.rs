@@ -51,13 +51,15 @@ pub struct Rule {
 pub fn load() -> Vec<Rule> {
     let classes = Classes::load();
     let mut rules = Vec::new();
-    let mut kind = "";
+    let (mut kind, mut scale) = ("", 1.0);
     for line in TABLES.into_iter().flat_map(table::lines) {
         if let Some(heading) = line.strip_prefix("== ") {
-            kind = heading;
+            let (name, factor) = heading.split_once(' ').expect("a kind and its scale");
+            (kind, scale) = (name, factor.parse().expect("a scale"));
         } else {
             let rule = Rule::parse(kind, line, &classes);
-            rules.push(rule.unwrap_or_else(|| panic!("malformed rule: {line}")));
+            let rule = rule.unwrap_or_else(|| panic!("malformed rule: {line}"));
+            rules.push(Rule { weight: rule.weight * scale, ..rule });
         }
     }
     rules

@@ -1,0 +1,43 @@
+//! `emend noise`: clean sentences in, erroneous/correct pairs out.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use emend_corpus::noise::Noiser;
+use emend_text::lines;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+/// Put learners' errors into correct sentences, and print `erroneous TAB correct`
+#[derive(clap::Args)]
+pub struct Args {
+    /// Correct English, one sentence on each line; `-` is standard input
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    /// The same seed and input give the same errors
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Add a third column that names the kinds of error made
+    #[arg(long)]
+    kinds: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let noiser = Noiser::new(1.0);
+    let mut rng = ChaCha8Rng::seed_from_u64(args.seed);
+    let mut out = io::stdout().lock();
+    for line in lines::open(&args.file)? {
+        // A tab inside a sentence would be read back as the column separator.
+        let correct = line?.trim().replace('\t', " ");
+        if correct.is_empty() {
+            continue;
+        }
+        let noisy = noiser.corrupt_with_kinds(&correct, &mut rng);
+        if args.kinds {
+            writeln!(out, "{}\t{correct}\t{}", noisy.text, noisy.kinds.join(","))?;
+        } else {
+            writeln!(out, "{}\t{correct}", noisy.text)?;
+        }
+    }
+    Ok(())
+}
