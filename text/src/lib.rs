@@ -4,3 +4,5 @@ pub mod lines;
 pub mod m2;
 pub mod rewrite;
 pub mod score;
+mod token;
+pub mod tokenized;
