@@ -1,0 +1,21 @@
+"""Converts a Hugging Face BART folder to an int8 CTranslate2 model: MODEL OUT."""
+
+import sys
+from typing import Any
+
+from ctranslate2.converters import TransformersConverter
+
+
+class BartConverter(TransformersConverter):
+    def load_model(self, *arguments: Any, **options: Any) -> Any:
+        model = super().load_model(*arguments, **options)
+        # The converter needs this key, which transformers itself no longer writes.
+        model.config.normalize_before = False
+        return model
+
+
+if __name__ == "__main__":
+    model, out = sys.argv[1:]
+    BartConverter(model, copy_files=["tokenizer.json"]).convert(
+        out, quantization="int8", force=True
+    )

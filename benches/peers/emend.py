@@ -1,0 +1,76 @@
+"""Builds emend, and times it through its `decode` benchmark and its `train` command."""
+
+import json
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from peers import job
+from peers.job import Measurement
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+
+RECIPE = """\
+seed = 1
+precision = "auto"
+
+[model]
+base = {model}
+lora = {{ rank = {job.LORA_RANK}, alpha = {job.LORA_ALPHA} }}
+
+[[stage]]
+name = "bench"
+max_steps = {job.TRAINING_STEPS}
+batch_tokens = {job.BATCH_TOKENS}
+learning_rate = {job.LEARNING_RATE}
+data = [{{ format = "tsv", path = "pairs.tsv" }}]
+"""
+
+
+def output_of(command: list[str], folder: Path) -> str:
+    return subprocess.check_output(command, cwd=folder, encoding="utf-8")
+
+
+def build(kind: str, name: str) -> Path:
+    """Builds one cargo target for release, and returns its executable."""
+    command = ["cargo", "build", "--release", f"--{kind}", name]
+    lines = output_of([*command, "--message-format=json-render-diagnostics"], REPOSITORY)
+    return next(
+        Path(message["executable"])
+        for message in map(json.loads, lines.splitlines())
+        if message.get("executable") and message["target"]["name"] == name
+    )
+
+
+@dataclass(frozen=True)
+class Emend:
+    executable: Path
+    decode_benchmark: Path
+    model: Path
+
+    def version(self) -> str:
+        return output_of([str(self.executable), "--version"], REPOSITORY).strip()
+
+    def decode(self, sentences: list[str], options: list[str]) -> Measurement:
+        command = [str(self.decode_benchmark), "--model", str(self.model), "--input", "input.txt"]
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            (folder / "input.txt").write_text("\n".join(sentences) + "\n", encoding="utf-8")
+            report = output_of([*command, "--threads", str(job.THREADS), *options], folder)
+        result = json.loads(report)
+        return Measurement(len(sentences), result["seconds"], result["outputs"])
+
+    def train(self, sentences: list[str]) -> Measurement:
+        """A step's cost depends only on lengths, so each sentence is its own target."""
+        command = [str(self.executable), "train", "recipe.toml", "--out", "run"]
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            pairs = "".join(f"{sentence}\t{sentence}\n" for sentence in sentences)
+            (folder / "pairs.tsv").write_text(pairs, encoding="utf-8")
+            recipe = RECIPE.format(job=job, model=json.dumps(str(self.model), ensure_ascii=False))
+            (folder / "recipe.toml").write_text(recipe, encoding="utf-8")
+            output_of([*command, "--threads", str(job.THREADS)], folder)
+            log = (folder / "run/log.jsonl").read_text(encoding="utf-8")
+        steps = [event for event in map(json.loads, log.splitlines()) if event["event"] == "step"]
+        return job.training_rate([(step["tokens"], step["seconds"]) for step in steps])

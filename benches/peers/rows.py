@@ -1,0 +1,76 @@
+"""The kinds of work that are compared, and the peers and settings that each is tried with."""
+
+from dataclasses import dataclass
+
+from peers import machine
+from peers.job import THREADS
+from peers.prepare import Choices
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    module: str
+    converter: str | None
+    choices: Choices
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    peers: list[Peer]
+    sentences: int
+    tuning_sentences: int = 0
+    beam: int = 1
+    # Options of the `decode` benchmark, or None for training.
+    emend_options: list[str] | None = None
+
+
+def ctranslate2(batches: list[int]) -> Peer:
+    # Two translators would work on two sentences at once, which "one at a time" rules out.
+    layouts = [[1, THREADS], [1, 1]] if batches == [1] else [[THREADS, 1], [1, THREADS]]
+    choices: Choices = {"translators x threads": layouts, "batch": batches}
+    if machine.HAS_AVX2:
+        choices["CT2_USE_MKL"] = ["0", "1"]
+    if machine.HAS_AVX512:
+        choices["CT2_FORCE_CPU_ISA"] = ["AVX512", "AVX2"]
+    return Peer("CTranslate2 int8", "ctranslate2_decode", "ctranslate2_convert", choices)
+
+
+def pytorch(precision: str, time_limit: float) -> Peer:
+    choices: Choices = {"precision": [precision], "time limit": [time_limit]}
+    return Peer(f"PyTorch {precision}", "pytorch_train", None, choices)
+
+
+def all_rows(training_seconds: float) -> dict[str, Row]:
+    choices: Choices = {"threads": [THREADS, 1], "spin": [True, False]}
+    onnx_runtime = Peer("ONNX Runtime int8", "onnx_decode", "onnx_convert", choices)
+    return {
+        "greedy": Row(
+            "Greedy, batched (sentences/s)",
+            [ctranslate2(batches=[32, 16, 64])],
+            sentences=512,
+            tuning_sentences=128,
+            emend_options=[],
+        ),
+        "beam": Row(
+            "Beam 12, batched (sentences/s)",
+            [ctranslate2(batches=[4, 2, 8])],
+            sentences=48,
+            tuning_sentences=16,
+            beam=12,
+            emend_options=["--beam", "12"],
+        ),
+        "single": Row(
+            "One at a time (sentences/s)",
+            [ctranslate2(batches=[1]), onnx_runtime],
+            sentences=32,
+            tuning_sentences=6,
+            emend_options=["--batch-size", "1"],
+        ),
+        "train": Row(
+            "LoRA training (target tokens/s)",
+            [pytorch(precision, training_seconds) for precision in ("bf16", "f32")],
+            sentences=1000,
+        ),
+    }
