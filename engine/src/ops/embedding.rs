@@ -1,0 +1,59 @@
+//! Reading and writing rows by index.
+
+use emend_kernels::Matrix;
+
+use crate::{Error, Indices, Pass, Result, Tensor, Weights};
+
+impl Pass {
+    /// `out[i] = scale · table[ids[i]]`
+    pub fn embed(&mut self, table: &Weights, ids: &Indices, scale: f32) -> Result<Tensor> {
+        let [rows, width] = table.shape();
+        ids.expect_below(rows)?;
+        let out = self.device.allocate([ids.values().len(), width]);
+        let kernels = self.device.kernels();
+        match table {
+            Weights::Dense(table) => {
+                kernels.embed(
+                    Matrix::new(&table.read(), width),
+                    ids.values(),
+                    scale,
+                    &mut out.write(),
+                );
+            }
+            Weights::Frozen(_) => {
+                let table = table.packed(&self.device, self.precision);
+                kernels.embed_packed(&table, ids.values(), scale, &mut out.write());
+            }
+        }
+        let trained = table.trainable().filter(|&table| self.tracks([table]));
+        let Some(id) = trained.and_then(|table| table.gradient_id) else { return Ok(out) };
+
+        let ids = ids.clone();
+        Ok(self.record(out, move |d_out, gradients| {
+            let d_table = gradients.sum_to_add_to(id, [rows, width]);
+            let kernels = gradients.device.kernels();
+            kernels.embed_backward(
+                Matrix::new(&d_out.read(), width),
+                ids.values(),
+                scale,
+                &mut d_table.write(),
+            );
+            Ok(())
+        }))
+    }
+
+    /// `table[rows[i]] = x[i]`, in place: how a cache grows.
+    pub fn scatter_rows(&mut self, x: &Tensor, rows: &Indices, table: &Tensor) -> Result<()> {
+        if self.tracks([x, table]) {
+            return Err(Error::NoGradient("writing to a cache"));
+        }
+        x.expect_shape("the rows to store", [rows.values().len(), table.columns()])?;
+        rows.expect_below(table.rows())?;
+        self.device.kernels().scatter_rows(
+            Matrix::new(&x.read(), x.columns()),
+            rows.values(),
+            &mut table.write(),
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! One run of a model, and the tape that differentiates it.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use emend_kernels::{Dropout, Precision};
+
+use crate::tensor::GradientId;
+use crate::{Device, Result, Shape, Tensor};
+
+type Step = Box<dyn FnOnce(&mut Gradients) -> Result<()>>;
+
+/// The context that every operation runs in.
+pub struct Pass {
+    pub(crate) device: Device,
+    /// The precision of products with [`Weights::Dense`](crate::Weights::Dense).
+    pub(crate) precision: Precision,
+    /// The backward step of each recorded operation, in forward order.
+    tape: Option<Vec<Step>>,
+    dropout: Option<Dropout>,
+}
+
+impl Pass {
+    /// Records nothing and drops nothing.
+    pub fn inference(device: &Device, precision: Precision) -> Self {
+        // int8 suits weights that are rounded once; ones that are learning need finer steps.
+        let precision = if precision == Precision::Int8 { Precision::F32 } else { precision };
+        Self { device: device.clone(), precision, tape: None, dropout: None }
+    }
+
+    /// Records a tape. The same `seed` gives the same dropout masks.
+    pub fn training(device: &Device, precision: Precision, dropout: f32, seed: u64) -> Self {
+        let dropout = (dropout > 0.0).then_some(Dropout { rate: dropout, seed });
+        Self { tape: Some(Vec::new()), dropout, ..Self::inference(device, precision) }
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Adds the gradients of this pass's losses to `gradients`.
+    pub fn backward(self, gradients: &mut Gradients) -> Result<()> {
+        // Each step owns the activations that it needs, so they are freed as the tape unwinds.
+        self.tape.into_iter().flatten().rev().try_for_each(|step| step(gradients))
+    }
+
+    /// Whether an operation on these inputs has to be recorded.
+    pub(crate) fn tracks<'a>(&self, inputs: impl IntoIterator<Item = &'a Tensor>) -> bool {
+        self.tape.is_some() && inputs.into_iter().any(|input| input.gradient_id.is_some())
+    }
+
+    pub(crate) fn push(&mut self, step: impl FnOnce(&mut Gradients) -> Result<()> + 'static) {
+        if let Some(tape) = &mut self.tape {
+            tape.push(Box::new(step));
+        }
+    }
+
+    /// Records how `output`'s gradient reaches its inputs. `backward` may overwrite that gradient.
+    pub(crate) fn record(
+        &mut self,
+        output: Tensor,
+        backward: impl FnOnce(Tensor, &mut Gradients) -> Result<()> + 'static,
+    ) -> Tensor {
+        let output = output.tracked();
+        let id = output.gradient_id;
+        self.push(move |gradients| match id.and_then(|id| gradients.sums.remove(&id)) {
+            Some(d_out) => backward(d_out, gradients),
+            None => Ok(()),
+        });
+        output
+    }
+
+    /// A mask that this pass has not used before, or `None` if it drops nothing.
+    pub(crate) fn next_dropout(&mut self) -> Option<Dropout> {
+        let dropout = self.dropout.as_mut()?;
+        dropout.seed = dropout.seed.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+        Some(*dropout)
+    }
+
+    pub(crate) fn drops(&self) -> bool {
+        self.dropout.is_some()
+    }
+}
+
+/// Sums of gradients. Those of parameters stay, so several passes can add to one update.
+pub struct Gradients {
+    pub(crate) device: Device,
+    sums: HashMap<GradientId, Tensor>,
+}
+
+impl Gradients {
+    pub fn new(device: &Device) -> Self {
+        Self { device: device.clone(), sums: HashMap::new() }
+    }
+
+    pub fn of(&self, parameter: &Tensor) -> Option<&Tensor> {
+        self.sums.get(&parameter.gradient_id?)
+    }
+
+    /// The Euclidean norm of the given parameters' gradients, taken together.
+    pub fn norm<'a>(&self, parameters: impl IntoIterator<Item = &'a Tensor>) -> f64 {
+        let gradients = parameters.into_iter().filter_map(|parameter| self.of(parameter));
+        gradients
+            .map(|gradient| self.device.kernels().sum_of_squares(&gradient.read()))
+            .sum::<f64>()
+            .sqrt()
+    }
+
+    /// Adds `gradient`, which nothing else may be using, to the sum for `id`.
+    pub(crate) fn add(&mut self, id: Option<GradientId>, gradient: Tensor) {
+        match id.map(|id| self.sums.entry(id)) {
+            Some(Entry::Occupied(sum)) => {
+                self.device.kernels().add(&gradient.read(), &mut sum.get().write())
+            }
+            Some(Entry::Vacant(place)) => _ = place.insert(gradient),
+            None => {}
+        }
+    }
+
+    /// The sum for a kernel that can either add or overwrite, and whether it must add.
+    pub(crate) fn sum_to_write(&mut self, id: GradientId, shape: Shape) -> (Tensor, bool) {
+        let started = self.sums.contains_key(&id);
+        (self.sums.entry(id).or_insert_with(|| self.device.allocate(shape)).clone(), started)
+    }
+
+    /// The sum for a kernel that always adds.
+    pub(crate) fn sum_to_add_to(&mut self, id: GradientId, shape: Shape) -> Tensor {
+        self.sums.entry(id).or_insert_with(|| self.device.zeros(shape)).clone()
+    }
+}

@@ -1,0 +1,91 @@
+//! The vocabulary projection, label-smoothed cross-entropy and their gradients, in one kernel.
+//!
+//! Logits are the largest tensor in training: 200 KB a token with BART's vocabulary. They exist
+//! here for one run of rows at a time, and become their own gradient in place:
+//! `softmax − ε/V − (1 − ε)·onehot(target)`.
+
+use std::cell::Cell;
+
+use super::{Cpu, Disjoint, Packed, math};
+use crate::{CrossEntropy, Epilogue, Matrix, Precision};
+
+/// Enough rows that reading the vocabulary's weights from memory is a small part of the time.
+const ROWS_AT_ONCE: usize = 192;
+
+thread_local! {
+    static SPARE_LOGITS: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
+}
+
+/// Where the gradients of a projection go.
+pub struct ProjectionGradients<'a> {
+    /// The vocabulary's weights, transposed.
+    pub transposed: &'a Packed,
+    /// Overwritten.
+    pub d_x: &'a mut [f32],
+    /// Overwritten, by a product in the given precision. `None` for frozen weights.
+    pub d_weights: Option<(&'a mut [f32], Precision)>,
+}
+
+impl Cpu {
+    /// The loss of the logits `x·Wᵀ + bias`, summed over rows.
+    pub fn cross_entropy(
+        &self,
+        x: &[f32],
+        vocabulary: &Packed,
+        bias: Option<&[f32]>,
+        loss: CrossEntropy,
+        mut gradients: Option<ProjectionGradients>,
+    ) -> f64 {
+        let (tokens, depth) = (vocabulary.outputs(), vocabulary.depth());
+        assert_eq!(x.len(), loss.targets.len() * depth);
+        let mut losses = vec![0.0; loss.targets.len()];
+        let mut spare = SPARE_LOGITS.take();
+        spare.resize(spare.len().max(ROWS_AT_ONCE.min(losses.len()) * tokens), 0.0);
+
+        for (run, losses) in losses.chunks_mut(ROWS_AT_ONCE).enumerate() {
+            let first = run * ROWS_AT_ONCE;
+            let place = first * depth..(first + losses.len()) * depth;
+            let x = Matrix::new(&x[place.clone()], depth);
+            let logits = &mut spare[..losses.len() * tokens];
+            self.matmul(x, vocabulary, Epilogue { bias, ..Epilogue::default() }, logits);
+
+            let losses = Disjoint::new(losses);
+            self.pool.for_chunks(logits, tokens, |row, logits| {
+                let target = loss.targets[first + row] as usize;
+                let value = self.isa.vectorised(
+                    #[inline(always)]
+                    || loss_and_gradient(logits, target, loss.smoothing),
+                );
+                // SAFETY: each task has its own row.
+                unsafe { losses.part(row..row + 1)[0] = value };
+            });
+
+            if let Some(gradients) = &mut gradients {
+                let d_logits = Matrix::new(logits, tokens);
+                let scaled = Epilogue { scale: loss.gradient_scale, ..Epilogue::default() };
+                self.matmul(d_logits, gradients.transposed, scaled, &mut gradients.d_x[place]);
+                if let Some((d_weights, precision)) = &mut gradients.d_weights {
+                    let x = self.pack(x.transpose(), *precision);
+                    self.matmul(
+                        d_logits.transpose(),
+                        &x,
+                        Epilogue { accumulate: run > 0, ..scaled },
+                        d_weights,
+                    );
+                }
+            }
+        }
+        SPARE_LOGITS.set(spare);
+        losses.into_iter().map(f64::from).sum()
+    }
+}
+
+#[inline(always)]
+fn loss_and_gradient(logits: &mut [f32], target: usize, smoothing: f32) -> f32 {
+    let spread = smoothing / logits.len() as f32;
+    let expected = (1.0 - smoothing) * logits[target] + spread * math::sum_of(logits, |x| x);
+    let log_normaliser = math::softmax(logits);
+    logits.iter_mut().for_each(|probability| *probability -= spread);
+    logits[target] -= 1.0 - smoothing;
+    log_normaliser - expected
+}

@@ -1,0 +1,81 @@
+//! Kernels that treat each value alone, and plain sums. All are bound by memory.
+
+use super::{Cpu, TASK_VALUES, math};
+use crate::{Activation, Dropout};
+
+impl Cpu {
+    pub fn fill(&self, out: &mut [f32], value: f32) {
+        self.pool.for_chunks(out, TASK_VALUES, |_, out| out.fill(value));
+    }
+
+    /// `out += x`
+    pub fn add(&self, x: &[f32], out: &mut [f32]) {
+        assert_eq!(x.len(), out.len());
+        self.for_rows(
+            out,
+            1,
+            #[inline(always)]
+            |part, out| math::add_scaled(out, 1.0, &x[part]),
+        );
+    }
+
+    pub fn activate(&self, activation: Activation, x: &[f32], out: &mut [f32]) {
+        assert_eq!(x.len(), out.len());
+        self.for_rows(
+            out,
+            1,
+            #[inline(always)]
+            |part, out| {
+                out.copy_from_slice(&x[part]);
+                math::activate(activation, out);
+            },
+        );
+    }
+
+    /// Turns the output's gradient into the input's, in place.
+    pub fn activate_backward(&self, activation: Activation, x: &[f32], gradient: &mut [f32]) {
+        assert_eq!(x.len(), gradient.len());
+        self.for_rows(
+            gradient,
+            1,
+            #[inline(always)]
+            |part, gradient| math::scale_by_slope(activation, &x[part], gradient),
+        );
+    }
+
+    /// Zeroes the dropped values and scales up the rest. It is its own backward pass.
+    pub fn dropout(&self, dropout: Dropout, x: &[f32], out: &mut [f32]) {
+        assert_eq!(x.len(), out.len());
+        let gain = 1.0 / (1.0 - dropout.rate);
+        self.for_rows(
+            out,
+            1,
+            #[inline(always)]
+            |part, out| {
+                for ((index, out), x) in part.clone().zip(out).zip(&x[part]) {
+                    *out = if dropout.keeps(index) { gain * x } else { 0.0 };
+                }
+            },
+        );
+    }
+
+    /// Adds every row of `x` to `out`: the gradient of a bias.
+    pub fn add_column_sums(&self, x: &[f32], out: &mut [f32]) {
+        const COLUMNS_PER_TASK: usize = 256;
+        let width = out.len();
+        self.pool.for_chunks(out, COLUMNS_PER_TASK, |task, out| {
+            for row in x.chunks_exact(width) {
+                math::add_scaled(out, 1.0, &row[task * COLUMNS_PER_TASK..]);
+            }
+        });
+    }
+
+    pub fn sum_of_squares(&self, x: &[f32]) -> f64 {
+        let mut partial = vec![0.0; x.len().div_ceil(TASK_VALUES)];
+        self.pool.for_chunks(&mut partial, 1, |task, out| {
+            let part = &x[task * TASK_VALUES..x.len().min((task + 1) * TASK_VALUES)];
+            out[0] = f64::from(math::dot(part, part));
+        });
+        partial.iter().sum()
+    }
+}

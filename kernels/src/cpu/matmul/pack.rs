@@ -1,0 +1,225 @@
+//! Weights, rounded and rearranged once into the order that the inner loop reads.
+//!
+//! int8 weights have one scale for each output, stored as f32 after the panels.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+
+use super::layout::{Encoding, Layout};
+use crate::cpu::{Cpu, math};
+use crate::{Matrix, Precision};
+
+/// Changes whenever packed bytes change meaning, so that stored copies are made again.
+pub const PACKING_VERSION: u32 = 1;
+
+/// Bytes on the heap or in a mapped file.
+pub type SharedBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
+
+const CACHE_LINE: usize = 64;
+const WIDEST_PANEL: usize = 64;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([u8; CACHE_LINE]);
+
+struct AlignedBytes(Vec<CacheLine>);
+
+impl AsRef<[u8]> for AlignedBytes {
+    fn as_ref(&self) -> &[u8] {
+        cast_slice(&self.0)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Shape {
+    layout: Layout,
+    outputs: usize,
+    depth: usize,
+}
+
+impl Shape {
+    fn panel_bytes(self) -> usize {
+        self.layout.steps(self.depth) * self.layout.step_bytes()
+    }
+
+    fn scales_offset(self) -> usize {
+        self.outputs.div_ceil(self.layout.panel_width) * self.panel_bytes()
+    }
+
+    fn scales(self) -> usize {
+        if self.layout.encoding.is_integer() { self.outputs } else { 0 }
+    }
+
+    fn total_bytes(self) -> usize {
+        (self.scales_offset() + 4 * self.scales()).next_multiple_of(CACHE_LINE)
+    }
+}
+
+/// An `outputs × depth` weight matrix, ready for one instruction set.
+#[derive(Clone)]
+pub struct Packed {
+    shape: Shape,
+    bytes: SharedBytes,
+}
+
+impl Packed {
+    pub fn outputs(&self) -> usize {
+        self.shape.outputs
+    }
+
+    pub fn depth(&self) -> usize {
+        self.shape.depth
+    }
+
+    /// What [`Cpu::adopt_packed`] takes back. The length is a multiple of 64.
+    pub fn bytes(&self) -> &[u8] {
+        (*self.bytes).as_ref()
+    }
+
+    pub(super) fn layout(&self) -> Layout {
+        self.shape.layout
+    }
+
+    pub(super) fn panel_bytes(&self) -> usize {
+        self.shape.panel_bytes()
+    }
+
+    pub(super) fn panel(&self, index: usize) -> &[u8] {
+        &self.bytes()[index * self.panel_bytes()..][..self.panel_bytes()]
+    }
+
+    /// One scale for each output of an integer encoding; otherwise empty.
+    pub(super) fn scales(&self) -> &[f32] {
+        cast_slice(&self.bytes()[self.shape.scales_offset()..][..4 * self.shape.scales()])
+    }
+
+    /// Reads one output's weights back, so that a tied embedding needs no second copy.
+    pub(in crate::cpu) fn unpack_row(&self, output: usize, out: &mut [f32]) {
+        let Layout { encoding, panel_width } = self.layout();
+        let panel = self.panel(output / panel_width);
+        let group = encoding.values_per_step();
+        let scale = self.scales().get(output).copied().unwrap_or(1.0);
+        for (step, out) in out.chunks_mut(group).enumerate() {
+            let first = (step * panel_width + output % panel_width) * group;
+            for (at, out) in (first..).zip(out) {
+                *out = match encoding {
+                    Encoding::F32 => cast_slice(panel)[at],
+                    Encoding::Bf16 | Encoding::Bf16Pairs => math::from_bf16(cast_slice(panel)[at]),
+                    Encoding::Int8Pairs => scale * f32::from(panel[at] as i8),
+                    Encoding::Int8Quads => scale * (f32::from(panel[at]) - 128.0),
+                };
+            }
+        }
+    }
+}
+
+impl Cpu {
+    /// Packs a matrix with one row for each output.
+    pub fn pack(&self, weights: Matrix, precision: Precision) -> Packed {
+        let layout = Layout::new(self.isa, precision);
+        let shape = Shape { layout, outputs: weights.rows(), depth: weights.columns() };
+        let mut lines = vec![CacheLine::zeroed(); shape.total_bytes() / CACHE_LINE];
+        let (panels, scales) =
+            cast_slice_mut::<_, u8>(&mut lines).split_at_mut(shape.scales_offset());
+        let scales: &mut [f32] = &mut cast_slice_mut(scales)[..shape.scales()];
+
+        self.pool.for_chunks(scales, WIDEST_PANEL, |index, scales| {
+            measure_scales(weights, index * WIDEST_PANEL, scales);
+        });
+        self.pool.for_chunks(panels, shape.panel_bytes().max(1), |index, panel| {
+            let first = index * layout.panel_width;
+            let outputs = first..shape.outputs.min(first + layout.panel_width);
+            self.isa.vectorised(
+                #[inline(always)]
+                || fill_panel(layout, weights, outputs, scales, panel),
+            );
+        });
+        Packed { shape, bytes: Arc::new(AlignedBytes(lines)) }
+    }
+
+    /// Wraps bytes that [`Cpu::pack`] made on this instruction set, without copying them.
+    /// Returns `None` if they are the wrong size or are not aligned to a cache line.
+    pub fn adopt_packed(
+        &self,
+        bytes: SharedBytes,
+        [outputs, depth]: [usize; 2],
+        precision: Precision,
+    ) -> Option<Packed> {
+        let shape = Shape { layout: Layout::new(self.isa, precision), outputs, depth };
+        let packed = Packed { shape, bytes };
+        let aligned = packed.bytes().as_ptr().addr().is_multiple_of(CACHE_LINE);
+        (aligned && packed.bytes().len() == shape.total_bytes()).then_some(packed)
+    }
+}
+
+/// Each scale maps its output's largest weight to 127.
+fn measure_scales(weights: Matrix, first: usize, scales: &mut [f32]) {
+    if weights.is_transposed() {
+        for k in 0..weights.columns() {
+            let line = weights.line(k, first..first + scales.len());
+            scales.iter_mut().zip(line).for_each(|(most, w)| *most = math::larger(*most, w.abs()));
+        }
+    } else {
+        for (output, most) in (first..).zip(&mut *scales) {
+            *most = math::max_magnitude(weights.line(output, 0..weights.columns()));
+        }
+    }
+    scales.iter_mut().for_each(|scale| *scale = math::larger(f32::MIN_POSITIVE, *scale / 127.0));
+}
+
+#[inline(always)]
+fn fill_panel(
+    layout: Layout,
+    weights: Matrix,
+    outputs: Range<usize>,
+    scales: &[f32],
+    panel: &mut [u8],
+) {
+    let source = PanelSource { weights, outputs, panel_width: layout.panel_width };
+    let quantise = |output: usize, weight: f32| math::round(weight / scales[output]);
+    match layout.encoding {
+        Encoding::F32 => source.interleave::<f32, 1>(panel, |_, w| w),
+        Encoding::Bf16 => source.interleave::<u16, 1>(panel, |_, w| math::to_bf16(w)),
+        Encoding::Bf16Pairs => source.interleave::<u16, 2>(panel, |_, w| math::to_bf16(w)),
+        Encoding::Int8Pairs => source.interleave::<i8, 2>(panel, |o, w| quantise(o, w) as i8),
+        Encoding::Int8Quads => {
+            source.interleave::<u8, 4>(panel, |o, w| quantise(o, w) as u8 ^ 0x80)
+        }
+    }
+}
+
+struct PanelSource<'a> {
+    weights: Matrix<'a>,
+    outputs: Range<usize>,
+    panel_width: usize,
+}
+
+impl PanelSource<'_> {
+    /// Reads the weights in memory order and scatters them, `GROUP` values to a step.
+    #[inline(always)]
+    fn interleave<T: Pod, const GROUP: usize>(
+        self,
+        panel: &mut [u8],
+        encode: impl Fn(usize, f32) -> T,
+    ) {
+        let Self { weights, outputs, panel_width } = self;
+        let (groups, _) = cast_slice_mut::<u8, T>(panel).as_chunks_mut::<GROUP>();
+        if weights.is_transposed() {
+            for k in 0..weights.columns() {
+                let step = &mut groups[k / GROUP * panel_width..];
+                let line = weights.line(k, outputs.clone());
+                for (offset, (group, &weight)) in step.iter_mut().zip(line).enumerate() {
+                    group[k % GROUP] = encode(outputs.start + offset, weight);
+                }
+            }
+        } else {
+            for (offset, output) in outputs.enumerate() {
+                for (k, &weight) in weights.line(output, 0..weights.columns()).iter().enumerate() {
+                    groups[k / GROUP * panel_width + offset][k % GROUP] = encode(output, weight);
+                }
+            }
+        }
+    }
+}

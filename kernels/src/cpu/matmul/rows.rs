@@ -1,0 +1,152 @@
+//! Input rows, converted to the weights' encoding before a product.
+//!
+//! Integer encodings give each row its own scale. A shared one would make a sentence's result
+//! depend on its batch.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use bytemuck::cast_slice_mut;
+
+use super::layout::{Encoding, Layout};
+use crate::Matrix;
+use crate::cpu::{Cpu, math};
+
+/// The largest i16 input.
+const WIDE_LEVELS: f32 = 4095.0;
+/// The longest sum of such inputs times int8 weights that cannot overflow an i32.
+pub(super) const MAX_DEPTH: usize = 4096;
+const _: () = assert!(MAX_DEPTH as i64 * WIDE_LEVELS as i64 * 127 <= i32::MAX as i64);
+
+/// Words after each row. They hold its scale and its sum's starting value, and they keep rows
+/// whose length is a power of two from landing in the same cache sets.
+const TRAILER: usize = 16;
+/// One cache line of a transposed input feeds this many rows.
+const ROWS_PER_TASK: usize = 16;
+
+thread_local! {
+    static SPARE_WORDS: Cell<Vec<u32>> = const { Cell::new(Vec::new()) };
+    static SPARE_VALUES: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
+}
+
+/// Rows of one 32-bit word for each step.
+pub(in crate::cpu) struct EncodedRows {
+    words: Vec<u32>,
+    pub(super) rows: usize,
+    pub(super) first_step: usize,
+    pub(super) steps: usize,
+}
+
+impl EncodedRows {
+    pub(super) fn stride(&self) -> usize {
+        self.steps + TRAILER
+    }
+
+    pub(super) fn words(&self, rows: Range<usize>) -> &[u32] {
+        &self.words[rows.start * self.stride()..rows.end * self.stride()]
+    }
+
+    #[inline(always)]
+    pub(super) fn scale(&self, row: usize) -> f32 {
+        f32::from_bits(self.words[row * self.stride() + self.steps + 1])
+    }
+}
+
+impl Drop for EncodedRows {
+    fn drop(&mut self) {
+        SPARE_WORDS.set(std::mem::take(&mut self.words));
+    }
+}
+
+impl Cpu {
+    /// Encodes the columns `depth` of `x`.
+    pub(super) fn encode_rows(
+        &self,
+        x: Matrix,
+        depth: Range<usize>,
+        layout: Layout,
+    ) -> EncodedRows {
+        assert!(depth.len() <= MAX_DEPTH);
+        let steps = layout.steps(depth.len());
+        let stride = steps + TRAILER;
+        let mut words = SPARE_WORDS.take();
+        words.resize(words.len().max(x.rows() * stride), 0);
+
+        self.pool.for_chunks(
+            &mut words[..x.rows() * stride],
+            ROWS_PER_TASK * stride,
+            |task, out| {
+                let rows = task * ROWS_PER_TASK..task * ROWS_PER_TASK + out.len() / stride;
+                let mut gathered = SPARE_VALUES.take();
+                if x.is_transposed() {
+                    gather(x, rows.clone(), depth.clone(), &mut gathered);
+                }
+                for (offset, out) in out.chunks_exact_mut(stride).enumerate() {
+                    let values = match x.is_transposed() {
+                        true => &gathered[offset * depth.len()..][..depth.len()],
+                        false => x.line(rows.start + offset, depth.clone()),
+                    };
+                    self.isa.vectorised(
+                        #[inline(always)]
+                        || encode_row(layout.encoding, values, out),
+                    );
+                }
+                SPARE_VALUES.set(gathered);
+            },
+        );
+        EncodedRows { words, rows: x.rows(), first_step: layout.steps(depth.start), steps }
+    }
+}
+
+/// Makes some rows of a transposed matrix contiguous.
+fn gather(x: Matrix, rows: Range<usize>, depth: Range<usize>, out: &mut Vec<f32>) {
+    let length = depth.len();
+    out.resize(rows.len() * length, 0.0);
+    for (offset, k) in depth.enumerate() {
+        for (row, &value) in x.line(k, rows.clone()).iter().enumerate() {
+            out[row * length + offset] = value;
+        }
+    }
+}
+
+#[inline(always)]
+fn encode_row(encoding: Encoding, values: &[f32], out: &mut [u32]) {
+    let (words, trailer) = out.split_at_mut(out.len() - TRAILER);
+    // A partial last step must not multiply stale values.
+    if let Some(last) = words.last_mut() {
+        *last = 0;
+    }
+    let (mut start, mut scale) = (0, 1.0);
+    match encoding {
+        Encoding::F32 => convert(values, words, |x| x),
+        Encoding::Bf16 => convert(values, words, |x| math::from_bf16(math::to_bf16(x))),
+        Encoding::Bf16Pairs => convert(values, words, math::to_bf16),
+        Encoding::Int8Pairs => {
+            scale = scale_for(values, WIDE_LEVELS);
+            let inverse = 1.0 / scale;
+            convert(values, words, |x| math::round(x * inverse) as i16);
+        }
+        Encoding::Int8Quads => {
+            scale = scale_for(values, 127.0);
+            let inverse = 1.0 / scale;
+            convert(values, words, |x| math::round(x * inverse) as i8);
+            let bytes: &[i8] = cast_slice_mut(words);
+            start = -128 * bytes.iter().map(|&x| i32::from(x)).sum::<i32>();
+        }
+    }
+    trailer[0] = start as u32;
+    trailer[1] = scale.to_bits();
+}
+
+/// A NaN in the row gives a NaN scale, so that rounding cannot hide it.
+#[inline(always)]
+fn scale_for(values: &[f32], levels: f32) -> f32 {
+    math::larger(f32::MIN_POSITIVE, math::max_magnitude(values) / levels)
+}
+
+#[inline(always)]
+fn convert<T: bytemuck::Pod>(values: &[f32], words: &mut [u32], encode: impl Fn(f32) -> T) {
+    for (out, &value) in cast_slice_mut(words).iter_mut().zip(values) {
+        *out = encode(value);
+    }
+}

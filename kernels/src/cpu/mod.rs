@@ -1,0 +1,71 @@
+//! The tuned CPU kernels.
+//!
+//! Each output value is summed by one thread in a fixed order, so on one instruction set a row's
+//! result is bit-identical whatever the other rows and the thread count.
+//!
+//! Only the matrix product's innermost loop uses intrinsics. The other kernels are branch-free
+//! Rust, which [`Isa::vectorised`] compiles once for each instruction set.
+
+mod adamw;
+mod attention;
+mod cross_entropy;
+mod elementwise;
+mod embedding;
+mod isa;
+mod layer_norm;
+mod math;
+mod matmul;
+mod pool;
+mod top_k;
+
+use std::ops::Range;
+
+pub use adamw::Moments;
+pub use attention::{AttentionGradients, AttentionInputs};
+pub use cross_entropy::ProjectionGradients;
+pub use isa::Isa;
+pub use layer_norm::LayerNorm;
+pub use matmul::{PACKING_VERSION, Packed, SharedBytes};
+use pool::{Disjoint, Pool};
+
+/// Values in one task of a memory-bound kernel: a few microseconds, well above a hand-off's cost.
+const TASK_VALUES: usize = 16 * 1024;
+
+/// An instruction set and a team of threads.
+pub struct Cpu {
+    isa: Isa,
+    pool: Pool,
+}
+
+impl Cpu {
+    /// `threads` includes the calling thread.
+    pub fn new(isa: Isa, threads: usize) -> std::io::Result<Self> {
+        Ok(Self { isa, pool: Pool::new(threads)? })
+    }
+
+    pub fn isa(&self) -> Isa {
+        self.isa
+    }
+
+    pub fn threads(&self) -> usize {
+        self.pool.threads()
+    }
+
+    /// Shares out runs of whole rows. `task` gets their indices and their part of `out`; mark it
+    /// `#[inline(always)]`, or it is compiled for the baseline instruction set.
+    fn for_rows<T: Send>(
+        &self,
+        out: &mut [T],
+        width: usize,
+        task: impl Fn(Range<usize>, &mut [T]) + Sync,
+    ) {
+        let rows_per_task = TASK_VALUES.div_ceil(width);
+        self.pool.for_chunks(out, rows_per_task * width, |index, chunk| {
+            let first = index * rows_per_task;
+            self.isa.vectorised(
+                #[inline(always)]
+                || task(first..first + chunk.len() / width, chunk),
+            );
+        });
+    }
+}
