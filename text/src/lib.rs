@@ -1,8 +1,14 @@
 //! Sentences, edits, file formats and scorers.
 
+pub mod correction;
+pub mod edit;
+mod english;
 pub mod lines;
 pub mod m2;
+pub mod output;
+pub mod review;
 pub mod rewrite;
 pub mod score;
+pub mod segment;
 mod token;
 pub mod tokenized;

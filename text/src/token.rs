@@ -56,6 +56,15 @@ pub(crate) fn is_foreign_letter(c: char) -> bool {
     c.is_alphabetic() && matches!(c, '\u{370}'..='\u{1dff}' | '\u{2c80}'..='\u{d7ff}')
 }
 
+/// The straight form of a curly quotation mark or apostrophe; any other character as it is.
+pub(crate) fn straighten(c: char) -> char {
+    match c {
+        '‘' | '’' => '\'',
+        '“' | '”' => '"',
+        _ => c,
+    }
+}
+
 fn is_combining_accent(c: char) -> bool {
     matches!(c, '\u{300}'..='\u{36f}')
 }
