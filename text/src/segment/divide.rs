@@ -84,9 +84,13 @@ impl Divider<'_> {
                 return self.skip(range, Reason::TooLong);
             }
         }
-        let mut sentence = Sentence::new(self.view, range, ends);
+        let mut sentence = Sentence::new(self.view, range.clone(), ends);
         if !self.mode.plain {
             sentence.lower_capitals();
+        }
+        // A change of case changes the number of subword tokens.
+        if sentence.shouted && !(self.fits)(&sentence.input) {
+            return self.skip(range, Reason::TooLong);
         }
         self.passage.sentences.push(sentence);
     }

@@ -28,8 +28,9 @@ pub(super) fn candidate_len(rest: &str) -> usize {
 
 /// `candidate` without the punctuation and markup that follow a word in prose.
 pub(super) fn trim_punctuation(candidate: &str) -> &str {
-    let trimmed =
-        candidate.trim_end_matches(|c| ".,;:!?)]\"'”’*_~".contains(c) || is_unreadable(c));
+    let is_struck = candidate.contains("~~");
+    let trails = |c| ".,;:!?)]\"'”’*_".contains(c) || (c == '~' && is_struck) || is_unreadable(c);
+    let trimmed = candidate.trim_end_matches(trails);
     let closes_bracket = trimmed.contains('(')
         && !trimmed.contains(')')
         && candidate[trimmed.len()..].starts_with(')');

@@ -1,0 +1,112 @@
+//! Text in, corrections out: segmentation, the model and the review of its edits, joined up.
+
+#[cfg(test)]
+mod tests;
+mod windows;
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use emend_text::correction::Correction;
+use emend_text::review::{Thresholds, review};
+use emend_text::rewrite::Rewrite;
+use emend_text::segment::{Mode, Passage, Segmenter};
+
+use crate::{Generator, Search};
+use windows::Windows;
+
+/// Sentences given to the model at once: enough to fill its batches with similar lengths.
+const WINDOW_SENTENCES: usize = 512;
+
+/// A model that proposes corrected sentences.
+pub trait Rewriter {
+    /// One n-best list for each sentence, best first.
+    fn rewrite(&self, sentences: &[&str], search: &Search) -> Result<Vec<Vec<Rewrite>>>;
+
+    /// Whether `sentence` is short enough for the model.
+    fn fits(&self, sentence: &str) -> bool;
+}
+
+impl Rewriter for Generator {
+    fn rewrite(&self, sentences: &[&str], search: &Search) -> Result<Vec<Vec<Rewrite>>> {
+        Generator::rewrite(self, sentences, search)
+    }
+
+    fn fits(&self, sentence: &str) -> bool {
+        Generator::fits(self, sentence)
+    }
+}
+
+/// Corrects text, changing only the words that are wrong.
+pub struct Corrector<R = Generator> {
+    pub rewriter: R,
+    pub mode: Mode,
+    pub search: Search,
+    pub thresholds: Thresholds,
+}
+
+impl<R: Rewriter> Corrector<R> {
+    /// A corrector of prose, with greedy search and the default thresholds.
+    pub fn new(rewriter: R) -> Self {
+        Self {
+            rewriter,
+            mode: Mode::default(),
+            search: Search::default(),
+            thresholds: Thresholds::default(),
+        }
+    }
+
+    /// Corrects a whole text.
+    pub fn correct(&self, text: &str) -> Result<Correction> {
+        let fits = |sentence: &str| self.rewriter.fits(sentence);
+        let mut segmenter = Segmenter::new(self.mode, &fits);
+        let mut passages = segmenter.push(text.as_bytes())?;
+        passages.extend(segmenter.finish()?);
+        let mut whole = Correction::default();
+        self.check(passages)?.into_iter().for_each(|part| whole.append(part));
+        Ok(whole)
+    }
+
+    /// Corrects `input` in bounded memory, passing consecutive stretches of it to `deliver`.
+    ///
+    /// Each call to `deliver` has a full window of sentences or, if the input pauses, all that are
+    /// complete. The corrections do not depend on that timing. Errors call the input `path`.
+    pub fn stream(
+        &self,
+        input: impl Read + Send + 'static,
+        path: &Path,
+        mut deliver: impl FnMut(Vec<Correction>) -> Result<()>,
+    ) -> Result<()> {
+        let fits = |sentence: &str| self.rewriter.fits(sentence);
+        let mut windows = Windows::new(input, path, Segmenter::new(self.mode, &fits));
+        while let Some(passages) = windows.next(self.window_sentences())? {
+            deliver(self.check(passages)?)?;
+        }
+        Ok(())
+    }
+
+    fn window_sentences(&self) -> usize {
+        WINDOW_SENTENCES.max(self.search.batch_size.unwrap_or(0))
+    }
+
+    fn check(&self, passages: Vec<Passage>) -> Result<Vec<Correction>> {
+        let sentences = passages.iter().flat_map(|passage| &passage.sentences);
+        let inputs: Vec<&str> = sentences.map(|sentence| sentence.input.as_str()).collect();
+        let mut rewrites = Vec::with_capacity(inputs.len());
+        for window in inputs.chunks(self.window_sentences()) {
+            rewrites.extend(self.rewriter.rewrite(window, &self.search)?);
+        }
+        ensure!(
+            rewrites.len() == inputs.len(),
+            "the model answered {} of {} sentences",
+            rewrites.len(),
+            inputs.len()
+        );
+        let mut rewrites = rewrites.into_iter();
+        Ok(passages
+            .into_iter()
+            .map(|passage| review(passage, &mut rewrites, self.mode, self.thresholds))
+            .collect())
+    }
+}

@@ -1,0 +1,165 @@
+//! `emend correct`: prose in, corrected prose out.
+
+mod input;
+mod progress;
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::error::ErrorKind;
+use emend_infer::{Corrector, Search};
+use emend_text::lines;
+use emend_text::output::{self, Printer};
+use emend_text::review::Thresholds;
+use emend_text::segment::{Layout, Mode};
+
+use crate::options::ModelOptions;
+use input::Input;
+use progress::Progress;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// UTF-8 text, Markdown or HTML; `-` is standard input
+    #[arg(value_name = "FILE", default_value = "-")]
+    files: Vec<PathBuf>,
+    /// Treat each line as one sentence; line counts match
+    #[arg(long)]
+    lines: bool,
+    /// As --lines, with space-separated tokens in and out
+    #[arg(long)]
+    tokenized: bool,
+    /// What to print
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Beam width; 1 is greedy [default: the value of --nbest]
+    #[arg(long, value_name = "N")]
+    beam: Option<NonZeroUsize>,
+    /// Candidates to print for each sentence
+    #[arg(long, value_name = "N", default_value = "1")]
+    nbest: NonZeroUsize,
+    /// Sentences to decode together; the output does not depend on it
+    #[arg(long, value_name = "N")]
+    batch_size: Option<NonZeroUsize>,
+    /// Do not use the source as a speculative draft; the output does not depend on it
+    #[arg(long)]
+    no_draft: bool,
+    /// The model's own output: no edit filtering, no protected spans
+    #[arg(long)]
+    plain: bool,
+    /// Drop edits with less confidence than this, from 0 to 1 [default: by kind of edit]
+    #[arg(long, value_name = "P", value_parser = probability, conflicts_with = "plain")]
+    threshold: Option<f32>,
+    #[command(flatten)]
+    model: ModelOptions,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    M2,
+    Diff,
+}
+
+fn probability(text: &str) -> Result<f32, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|value| (0.0..=1.0).contains(value))
+        .ok_or("expected a number from 0 to 1")
+}
+
+impl Args {
+    fn layout(&self) -> Layout {
+        match (self.tokenized, self.lines) {
+            (true, _) => Layout::Tokenized,
+            (false, true) => Layout::Lines,
+            (false, false) => Layout::Prose,
+        }
+    }
+
+    fn search(&self) -> Search {
+        Search {
+            beam: self.beam.unwrap_or(self.nbest).get(),
+            nbest: self.nbest.get(),
+            batch_size: self.batch_size.map(NonZeroUsize::get),
+            draft: !self.no_draft,
+        }
+    }
+
+    fn output_format(&self) -> output::Format {
+        let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        match self.format {
+            Format::Text => output::Format::Text,
+            Format::Json => output::Format::Json,
+            Format::M2 => output::Format::M2,
+            Format::Diff => {
+                output::Format::Diff { colour: wants_colour && io::stdout().is_terminal() }
+            }
+        }
+    }
+
+    /// What is wrong with the combination of flags, if anything.
+    fn misuse(&self) -> Option<&'static str> {
+        let Search { beam, nbest, .. } = self.search();
+        match self.format {
+            _ if nbest > beam => Some("--nbest cannot be larger than --beam"),
+            Format::Diff if nbest > 1 => Some("a diff has no room for --nbest; use --format json"),
+            Format::Text if nbest > 1 && self.layout() == Layout::Prose => {
+                Some("--nbest needs --lines, --tokenized, --format json or --format m2")
+            }
+            _ => None,
+        }
+    }
+}
+
+pub fn run(args: Args) -> Result<()> {
+    if let Some(message) = args.misuse() {
+        clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n")).exit();
+    }
+    let (layout, format) = (args.layout(), args.output_format());
+    let is_buffered = args.format == Format::Json && layout == Layout::Prose;
+    let inputs: Vec<Input> =
+        args.files.iter().map(|path| Input::check(path, is_buffered)).collect::<Result<_>>()?;
+    let corrector = Corrector {
+        rewriter: args.model.generator()?,
+        mode: Mode { layout, plain: args.plain },
+        search: args.search(),
+        thresholds: args.threshold.map_or_else(Thresholds::default, Thresholds::uniform),
+    };
+
+    let progress = Progress::start(&inputs);
+    let mut out = BufWriter::new(io::stdout().lock());
+    let joins_lines =
+        args.format == Format::Text && layout != Layout::Prose && args.nbest.get() == 1;
+    let mut line_is_open = false;
+    let mut unchecked = 0;
+    for input in inputs {
+        // A file without a final newline must not share a line with the next.
+        if std::mem::take(&mut line_is_open) && joins_lines {
+            writeln!(out)?;
+        }
+        let (path, name) = (input.path, lines::display_name(input.path));
+        let mut printer = Printer::new(&mut out, &name, format, layout, args.nbest.get());
+        corrector.stream(input.open()?, path, |window| {
+            unchecked += window.iter().map(|part| part.unchecked.len()).sum::<usize>();
+            line_is_open = window.last().is_some_and(|part| !part.source.ends_with('\n'));
+            progress.advance(window.iter().map(|part| part.source.len()).sum(), line_is_open);
+            Ok(progress.suspend(|| {
+                window.into_iter().try_for_each(|part| printer.print(part))?;
+                printer.flush()
+            })?)
+        })?;
+        progress.suspend(|| printer.finish())?;
+    }
+    drop(progress);
+    if unchecked > 0 && args.format != Format::Json {
+        let (noun, verb) = if unchecked == 1 { ("sentence", "was") } else { ("sentences", "were") };
+        writeln!(
+            io::stderr(),
+            "note: {unchecked} {noun} {verb} left unchecked; --format json says where and why"
+        )?;
+    }
+    Ok(())
+}
