@@ -73,6 +73,7 @@ impl<'a> Reader<'a> {
                 None => self.protect("'", run_len(rest, '`')),
             }),
             '<' => self.element(),
+            '\x1b' => colour_code_len(rest).map(|len| self.hide(len)),
             '[' => self.link(),
             '!' if rest.starts_with("![") => {
                 link_tail(&rest[1..]).map(|tail| self.hide(1 + tail.end))
@@ -189,6 +190,14 @@ pub(super) fn code_span_len(text: &str) -> Option<usize> {
             return Some(at);
         }
     }
+}
+
+/// The length of the terminal colour code that starts `text`.
+fn colour_code_len(text: &str) -> Option<usize> {
+    let numbers = text.strip_prefix("\x1b[")?;
+    let after =
+        numbers.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m')?;
+    Some(text.len() - after.len())
 }
 
 fn bracketed_len(text: &str, open: u8, close: u8) -> Option<usize> {

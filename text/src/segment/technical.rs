@@ -10,7 +10,7 @@ const LONGEST_WORD: usize = 40;
 
 /// The length of the run of text that starts `rest` and could be one word or technical token.
 pub(super) fn candidate_len(rest: &str) -> usize {
-    let ends_address = |c: char| c.is_whitespace() || matches!(c, '<' | '`' | '，' | '。');
+    let ends_address = |c: char| c.is_whitespace() || matches!(c, '<' | '`' | '\x1b' | '，' | '。');
     let ends_word =
         |c: char| ends_address(c) || matches!(c, '—' | '…') || token::is_foreign_letter(c);
     let mut end = rest.len();

@@ -117,6 +117,7 @@ fn the_model_reads_clean_text() {
         ),
         ("A </s> or <mask> ends {{ name }} at $x + 1$.", "A X or X ends X at X."),
         ("It’s $5 or $6, e.g. for tea and/or milk.", "It's $5 or $6, e.g. for tea and/or milk."),
+        ("\x1b[1;32mAll\x1b[0m is well.", "All is well."),
         ("I THINK NASA SENT LONDON A LETTER!", "I think NASA sent London a letter!"),
     ] {
         assert_eq!(inputs(text), [expected]);
