@@ -1,1 +1,62 @@
-fn main() {}
+//! The `emend` executable: arguments, progress and output.
+
+mod correct;
+mod export;
+mod noise;
+mod options;
+mod score;
+mod selftest;
+mod train;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Correct the grammar and spelling of prose
+    Correct(correct::Args),
+    /// Train a model by a recipe
+    Train(train::Args),
+    /// Show the errors that training synthesises in clean text
+    Noise(noise::Args),
+    /// Score a corrector's output against references
+    Score(score::Args),
+    /// Write a model as a merged f32 Hugging Face folder
+    Export(export::Args),
+    /// Check every kernel against its reference
+    Selftest(selftest::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Correct(args) => correct::run(args),
+        Command::Train(args) => train::run(args),
+        Command::Noise(args) => noise::run(args),
+        Command::Score(args) => score::run(args),
+        Command::Export(args) => export::run(args),
+        Command::Selftest(args) => selftest::run(args),
+    };
+    match result {
+        Err(error) if !is_closed_pipe(&error) => {
+            // If standard error is closed too, the exit status is all that is left.
+            let _ = writeln!(io::stderr(), "error: {}", format!("{error:#}").trim_end());
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// A reader such as `head` that has seen enough is not a failure.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -25,6 +25,10 @@ impl FrozenWeights {
     pub fn to_bytes(&self) -> Vec<u8> {
         self.forward.bytes().to_vec()
     }
+
+    pub fn byte_length(&self) -> usize {
+        self.forward.bytes().len()
+    }
 }
 
 impl Device {

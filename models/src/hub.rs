@@ -61,6 +61,18 @@ impl Folder {
         self
     }
 
+    pub fn is_on_hub(&self) -> bool {
+        matches!(self.0, Source::Hub(_))
+    }
+
+    /// A name that finds this model from any working directory.
+    pub fn portable_name(&self) -> Result<String> {
+        Ok(match &self.0 {
+            Source::Directory(directory) => fs::canonicalize(directory)?.display().to_string(),
+            Source::Hub(repository) => repository.name().to_owned(),
+        })
+    }
+
     /// The path of the file `name`, downloaded first if need be.
     pub fn file(&self, name: &str) -> Result<PathBuf> {
         let path = match &self.0 {

@@ -1,1 +1,22 @@
-//! Model definitions, loading and saving.
+//! Model definitions, and the Hugging Face folders that they are loaded from and saved to.
+//!
+//! A [`Pretrained`] is a model's files. A [`Loader`] turns their tensors into packed, adapted or
+//! trainable layers, and [`Bart`] is built from whichever it is given.
+
+mod adapter;
+pub mod atomic;
+pub mod bart;
+pub mod hub;
+mod layers;
+mod loader;
+mod packed_cache;
+mod pretrained;
+mod save;
+pub mod tensor_file;
+mod tokenizer;
+
+pub use adapter::Lora;
+pub use bart::Bart;
+pub use loader::{Loader, Parameters, Tuning};
+pub use pretrained::{DEFAULT_MODEL, Pretrained};
+pub use tokenizer::Tokenizer;

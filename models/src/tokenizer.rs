@@ -3,8 +3,6 @@
 use anyhow::{Context, Error, Result};
 use tokenizers::{DecodeOptions, EncodeOptions};
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-
 /// A subword tokenizer. It works on the calling thread, and its word cache has a fixed size.
 pub struct Tokenizer {
     pipeline: tokenizers::Tokenizer,
@@ -13,7 +11,7 @@ pub struct Tokenizer {
 impl Tokenizer {
     /// Reads the contents of a `tokenizer.json` file.
     pub fn from_json(bytes: &[u8]) -> Result<Tokenizer> {
-        let pipeline = tokenizers::from_bytes(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))
+        let pipeline = tokenizers::from_bytes(bytes)
             .map_err(Error::from_boxed)
             .context("not a supported tokenizer")?;
         Ok(Tokenizer { pipeline })
@@ -109,12 +107,6 @@ mod tests {
             let tokenizer = Tokenizer::from_json(JSON.replace(unset, set).as_bytes()).unwrap();
             assert_eq!(tokenizer.encode(text).unwrap(), TINY.encode(text).unwrap());
         }
-    }
-
-    #[test]
-    fn a_byte_order_mark_is_accepted() {
-        let tokenizer = Tokenizer::from_json(format!("\u{feff}{JSON}").as_bytes()).unwrap();
-        assert_eq!(tokenizer.vocab_size(), 400);
     }
 
     #[test]

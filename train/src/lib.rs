@@ -1,1 +1,15 @@
-//! Recipes, the training loop and checkpoints.
+//! Training: recipes, batches, the update loop and checkpoints.
+//!
+//! Every random choice is a function of the recipe's seed and the place in the run, never of a
+//! generator carried along. That is what lets a killed run resume to the same weights.
+
+mod checkpoint;
+mod data;
+mod log;
+mod recipe;
+mod schedule;
+mod trainer;
+
+pub use log::Event;
+pub use recipe::Recipe;
+pub use trainer::train;

@@ -15,6 +15,7 @@ mod avx512;
 mod layout;
 mod pack;
 mod portable;
+mod prefetch;
 mod rows;
 mod tile;
 
@@ -25,6 +26,7 @@ use super::{Cpu, Disjoint, math};
 use crate::{Epilogue, Matrix};
 use layout::Encoding;
 pub use pack::{PACKING_VERSION, Packed, SharedBytes};
+use prefetch::prefetch_beyond;
 use rows::{EncodedRows, MAX_DEPTH};
 use tile::{TILE_ROWS, Tile};
 
@@ -208,6 +210,8 @@ fn finish(
     place: Range<usize>,
     out: &mut [f32],
 ) {
+    // The next block's places arrive while its tiles are computed.
+    prefetch_beyond(out, BLOCK_WIDTH);
     if epilogue.accumulate {
         math::add_scaled(out, epilogue.scale, sums);
     } else {
@@ -220,6 +224,7 @@ fn finish(
         math::activate(activation, out);
     }
     if let Some(residual) = epilogue.residual {
+        prefetch_beyond(&residual[place.clone()], BLOCK_WIDTH);
         math::add_scaled(out, 1.0, &residual[place]);
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::layout::{Encoding, Layout};
+use super::prefetch::{LINES_AHEAD, prefetch_beyond};
 use crate::cpu::{Cpu, math};
 use crate::{Matrix, Precision};
 
@@ -210,6 +211,7 @@ impl PanelSource<'_> {
             for k in 0..weights.columns() {
                 let step = &mut groups[k / GROUP * panel_width..];
                 let line = weights.line(k, outputs.clone());
+                prefetch_beyond(line, LINES_AHEAD * weights.rows());
                 for (offset, (group, &weight)) in step.iter_mut().zip(line).enumerate() {
                     group[k % GROUP] = encode(outputs.start + offset, weight);
                 }

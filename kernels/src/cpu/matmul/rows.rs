@@ -9,6 +9,7 @@ use std::ops::Range;
 use bytemuck::cast_slice_mut;
 
 use super::layout::{Encoding, Layout};
+use super::prefetch::{LINES_AHEAD, prefetch_beyond};
 use crate::Matrix;
 use crate::cpu::{Cpu, math};
 
@@ -103,7 +104,9 @@ fn gather(x: Matrix, rows: Range<usize>, depth: Range<usize>, out: &mut Vec<f32>
     let length = depth.len();
     out.resize(rows.len() * length, 0.0);
     for (offset, k) in depth.enumerate() {
-        for (row, &value) in x.line(k, rows.clone()).iter().enumerate() {
+        let line = x.line(k, rows.clone());
+        prefetch_beyond(line, LINES_AHEAD * x.rows());
+        for (row, &value) in line.iter().enumerate() {
             out[row * length + offset] = value;
         }
     }

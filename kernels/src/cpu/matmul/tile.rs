@@ -5,6 +5,7 @@
 //! hold the weights and the broadcast input. Sums run in step order whatever the tile's height.
 
 use super::BLOCK_WIDTH;
+use super::prefetch::prefetch;
 
 pub(super) const TILE_ROWS: usize = 6;
 
@@ -99,15 +100,5 @@ unsafe fn multiply_rows<D: Dot, const ROWS: usize, const VECTORS: usize>(tile: T
                 D::store(sums, out.as_mut_ptr().add(row * BLOCK_WIDTH + vector * D::LANES));
             }
         }
-    }
-}
-
-#[inline(always)]
-fn prefetch(_address: *const u8) {
-    // SAFETY: every x86-64 has SSE, and a prefetch never faults, whatever its address.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
     }
 }

@@ -1,0 +1,110 @@
+//! Beam search, as transformers does it with `early_stopping=True` and `length_penalty=1.0`.
+//!
+//! Each step ranks the best `2 × width` extensions. Those that end the sentence finish if they
+//! are among the first `width`, and the best `width` others go on. The search stops once `width`
+//! hypotheses have finished.
+
+use std::ops::RangeFrom;
+
+use anyhow::Result;
+use emend_engine::Candidate;
+use emend_models::bart::Run;
+
+use super::{Hypothesis, Session};
+
+struct Beam {
+    hypothesis: Hypothesis,
+    /// What the decoder reads next.
+    unread: Vec<u32>,
+    /// The cache row of every token. A child starts with a copy of its parent's list.
+    rows: Vec<u32>,
+}
+
+struct Sentence {
+    index: usize,
+    length_limit: usize,
+    beams: Vec<Beam>,
+    ended: Vec<Hypothesis>,
+}
+
+impl Sentence {
+    /// `choices` holds `2 × width` candidates for each beam.
+    fn extend(
+        &mut self,
+        choices: &[Candidate],
+        width: usize,
+        end_token: u32,
+        free_rows: &mut RangeFrom<u32>,
+    ) {
+        let parents = std::mem::take(&mut self.beams);
+        let mut extensions: Vec<(&Beam, Candidate)> = parents
+            .iter()
+            .zip(choices.chunks(2 * width))
+            .flat_map(|(parent, choices)| choices.iter().map(move |&choice| (parent, choice)))
+            .collect();
+        let total =
+            |(parent, choice): &(&Beam, Candidate)| parent.hypothesis.log_prob + choice.log_prob;
+        extensions.sort_by(|a, b| total(b).total_cmp(&total(a)));
+
+        for (rank, (parent, choice)) in extensions.into_iter().take(2 * width).enumerate() {
+            let mut hypothesis = parent.hypothesis.clone();
+            hypothesis.push(choice, end_token);
+            if hypothesis.finished || parent.rows.len() == self.length_limit {
+                self.ended.extend((rank < width).then_some(hypothesis));
+            } else if self.beams.len() < width {
+                let rows = parent.rows.iter().copied().chain(free_rows.next()).collect();
+                self.beams.push(Beam { hypothesis, unread: vec![choice.token], rows });
+            }
+        }
+        if self.ended.len() >= width {
+            self.beams.clear();
+        }
+    }
+
+    /// A hypothesis that was cut off ranks below every whole one.
+    fn best(mut self, count: usize) -> Vec<Hypothesis> {
+        self.ended
+            .sort_by(|a, b| b.finished.cmp(&a.finished).then(b.score().total_cmp(&a.score())));
+        self.ended.truncate(count);
+        self.ended
+    }
+}
+
+pub(super) fn search(
+    mut session: Session,
+    width: usize,
+    nbest: usize,
+) -> Result<Vec<Vec<Hypothesis>>> {
+    let mut free_rows = 0..;
+    let start = |index| {
+        let unread = Vec::from(session.prompt());
+        let rows = free_rows.by_ref().take(unread.len()).collect();
+        let beams = vec![Beam { hypothesis: Hypothesis::default(), unread, rows }];
+        Sentence { index, length_limit: session.length_limit(index), beams, ended: Vec::new() }
+    };
+    let mut sentences: Vec<Sentence> = (0..session.sources.len()).map(start).collect();
+
+    loop {
+        let runs: Vec<Run> = sentences
+            .iter()
+            .flat_map(|s| {
+                s.beams.iter().map(|beam| Run {
+                    source: s.index,
+                    tokens: &beam.unread,
+                    cache_rows: &beam.rows,
+                })
+            })
+            .collect();
+        if runs.is_empty() {
+            return Ok(sentences.into_iter().map(|sentence| sentence.best(nbest)).collect());
+        }
+        let choices = session.advance(&runs, 2 * width)?;
+
+        let mut rest = &choices[..];
+        for sentence in &mut sentences {
+            let own;
+            (own, rest) = rest.split_at(sentence.beams.len() * 2 * width);
+            sentence.extend(own, width, session.end_token(), &mut free_rows);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Greedy search, sped up by verifying a draft.
+//!
+//! One decoder pass reads the last chosen token and a guess at those after it. Each row's best
+//! token is then what greedy search would choose there, for as long as the guess was right. So
+//! the output is exactly greedy search's, in fewer passes.
+
+use anyhow::Result;
+use emend_engine::Candidate;
+use emend_models::bart::Run;
+
+use super::draft::Drafter;
+use super::{Hypothesis, Session};
+
+/// The tokens that a lone sentence feeds in one pass.
+const LONE_PASS_TOKENS: f32 = 20.0;
+
+/// A pass has a fixed cost, reading the weights, which its sentences share; a wrong guess wastes
+/// the arithmetic after it. The sum of the two is least at a length proportional to 1/√sentences.
+fn draft_budget(sentences: usize) -> usize {
+    let lone: f32 = std::env::var("LONE").map_or(LONE_PASS_TOKENS, |v| v.parse().unwrap());
+    ((lone / (sentences as f32).sqrt()) as usize).saturating_sub(1)
+}
+
+struct Sentence<'a> {
+    index: usize,
+    drafter: Drafter<'a>,
+    /// The prompt, the tokens chosen so far and, during a pass, the draft.
+    tokens: Vec<u32>,
+    /// How many of `tokens` the cache holds.
+    cached: usize,
+    /// A cache row for every position. A rejected draft's rows are simply written again.
+    rows: Vec<u32>,
+    output: Hypothesis,
+}
+
+impl Sentence<'_> {
+    /// Appends up to `budget` guessed tokens, and returns how many.
+    fn add_draft(&mut self, budget: usize) -> usize {
+        let guess = self.drafter.guess(&self.tokens);
+        let length = guess.len().min(budget).min(self.rows.len() - self.tokens.len());
+        self.tokens.extend(&guess[..length]);
+        length
+    }
+
+    /// Keeps the choices up to the first that departs from the draft, that one included.
+    fn accept(&mut self, choices: &[Candidate], end_token: u32) {
+        let draft_start = self.tokens.len() + 1 - choices.len();
+        let agreed = choices
+            .iter()
+            .zip(&self.tokens[draft_start..])
+            .take_while(|(choice, guess)| choice.token == **guess)
+            .count();
+        choices[..=agreed].iter().for_each(|&choice| self.output.push(choice, end_token));
+        self.drafter.advance(agreed + 1);
+        self.cached = draft_start + agreed;
+        self.tokens.truncate(self.cached);
+        self.tokens.push(choices[agreed].token);
+    }
+
+    fn is_over(&self) -> bool {
+        self.output.finished || self.tokens.len() > self.rows.len()
+    }
+}
+
+pub(super) fn search(mut session: Session, draft: bool) -> Result<Vec<Hypothesis>> {
+    let mut free_rows = 0..;
+    let start = |(index, &source)| Sentence {
+        index,
+        drafter: Drafter::new(source),
+        tokens: session.prompt().into(),
+        cached: 0,
+        rows: free_rows.by_ref().take(session.length_limit(index)).collect(),
+        output: Hypothesis::default(),
+    };
+    let mut live: Vec<Sentence> = session.sources.iter().enumerate().map(start).collect();
+    let mut outputs = vec![Hypothesis::default(); live.len()];
+
+    while !live.is_empty() {
+        let budget = if draft { draft_budget(live.len()) } else { 0 };
+        let drafted: Vec<usize> =
+            live.iter_mut().map(|sentence| sentence.add_draft(budget)).collect();
+        let runs: Vec<Run> = live
+            .iter()
+            .map(|s| Run {
+                source: s.index,
+                tokens: &s.tokens[s.cached..],
+                cache_rows: &s.rows[..s.tokens.len()],
+            })
+            .collect();
+        let choices = session.advance(&runs, 1)?;
+
+        let mut rest = &choices[..];
+        for (sentence, drafted) in live.iter_mut().zip(drafted) {
+            let own;
+            (own, rest) = rest.split_at(drafted + 1);
+            sentence.accept(own, session.end_token());
+        }
+        for sentence in live.extract_if(.., |sentence| sentence.is_over()) {
+            outputs[sentence.index] = sentence.output;
+        }
+    }
+    Ok(outputs)
+}

@@ -1,0 +1,87 @@
+//! Searching for the likeliest output: greedily with a draft, or with beams.
+
+mod beam;
+mod draft;
+mod greedy;
+mod session;
+
+use anyhow::{Result, ensure};
+use emend_engine::Candidate;
+use emend_models::bart::Config;
+
+pub(crate) use session::Session;
+
+const MAX_BEAM: usize = 64;
+
+#[derive(Clone, Debug)]
+pub struct Search {
+    /// One is greedy search.
+    pub beam: usize,
+    /// How many hypotheses to return; at most `beam`.
+    pub nbest: usize,
+    /// The most sentences decoded together. Memory sets a limit of its own.
+    pub batch_size: Option<usize>,
+    /// Whether greedy search guesses ahead from the source. It changes only the speed.
+    pub draft: bool,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { beam: 1, nbest: 1, batch_size: None, draft: true }
+    }
+}
+
+impl Search {
+    pub fn check(&self) -> Result<()> {
+        ensure!(
+            (1..=MAX_BEAM).contains(&self.beam),
+            "the beam must be from 1 to {MAX_BEAM}, not {}",
+            self.beam
+        );
+        ensure!(
+            (1..=self.beam).contains(&self.nbest),
+            "a beam of {} cannot give the {} best",
+            self.beam,
+            self.nbest
+        );
+        ensure!(self.batch_size != Some(0), "the batch size must be at least 1");
+        Ok(())
+    }
+
+    pub(crate) fn run(&self, session: Session) -> Result<Vec<Vec<Hypothesis>>> {
+        match self.beam {
+            1 => Ok(greedy::search(session, self.draft)?
+                .into_iter()
+                .map(|best| vec![best])
+                .collect()),
+            _ => beam::search(session, self.beam, self.nbest),
+        }
+    }
+}
+
+/// The most tokens that the decoder reads for a framed source of this length. A correction that
+/// grows by more than half is a loop.
+pub(crate) fn length_limit(config: &Config, source_length: usize) -> usize {
+    (source_length + source_length / 2 + 12).min(config.max_position_embeddings)
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Hypothesis {
+    /// What follows the decoder's prompt, `</s> <s>`, with the closing `</s>` if `finished`.
+    pub tokens: Vec<Candidate>,
+    pub log_prob: f32,
+    pub finished: bool,
+}
+
+impl Hypothesis {
+    fn push(&mut self, choice: Candidate, end_token: u32) {
+        self.tokens.push(choice);
+        self.log_prob += choice.log_prob;
+        self.finished = choice.token == end_token;
+    }
+
+    /// The mean log-probability. As in transformers, the forced `<s>` counts towards the length.
+    pub fn score(&self) -> f32 {
+        self.log_prob / (self.tokens.len() + 1) as f32
+    }
+}

@@ -1,0 +1,30 @@
+//! Files that are either whole or absent.
+
+use std::fs;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+/// Writes beside `path`, syncs, then renames, so that a crash leaves the old file in place.
+pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let attempt = || -> Result<()> {
+        let folder = path.parent().context("it names no file")?;
+        fs::create_dir_all(folder)?;
+        // Opened like any other file, so that it gets the usual permissions and not 0600.
+        let file = tempfile::Builder::new()
+            .prefix(".partial-")
+            .make_in(folder, |path| fs::File::create_new(path))?;
+        let mut writer = BufWriter::new(file);
+        contents(&mut writer)?;
+        let file = writer.into_inner().map_err(|error| error.into_error())?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
+    write(path, |file| Ok(file.write_all(bytes)?))
+}

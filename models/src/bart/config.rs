@@ -1,0 +1,79 @@
+//! The part of a Hugging Face `config.json` that defines a BART model.
+
+use anyhow::{Result, bail, ensure};
+use emend_engine::Activation;
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Config {
+    pub vocab_size: usize,
+    pub d_model: usize,
+    pub max_position_embeddings: usize,
+    pub encoder_layers: usize,
+    pub encoder_attention_heads: usize,
+    pub encoder_ffn_dim: usize,
+    pub decoder_layers: usize,
+    pub decoder_attention_heads: usize,
+    pub decoder_ffn_dim: usize,
+    activation_function: String,
+    #[serde(default)]
+    pub scale_embedding: bool,
+    pub bos_token_id: u32,
+    pub eos_token_id: u32,
+    pub decoder_start_token_id: u32,
+}
+
+impl Config {
+    /// Returns the whole JSON too, so that saving loses none of it.
+    pub(crate) fn parse(bytes: &[u8]) -> Result<(Self, Value)> {
+        let json: Value = serde_json::from_slice(bytes)?;
+        let kind = &json["model_type"];
+        ensure!(
+            kind == "bart",
+            "unsupported architecture: model_type is {kind}, and emend runs \"bart\""
+        );
+        ensure!(
+            json["tie_word_embeddings"] != false,
+            "unsupported architecture: the output embedding is not tied"
+        );
+        let config: Self = serde_json::from_slice(bytes)?;
+        config.activation()?;
+        let sizes = [config.d_model, config.encoder_ffn_dim, config.decoder_ffn_dim];
+        ensure!(!sizes.contains(&0), "d_model and the feed-forward widths must be above zero");
+        ensure!(
+            config.max_position_embeddings >= 4,
+            "max_position_embeddings leaves no room for a sentence"
+        );
+        for heads in [config.encoder_attention_heads, config.decoder_attention_heads] {
+            ensure!(
+                config.d_model.is_multiple_of(heads),
+                "d_model {} does not divide into {heads} heads",
+                config.d_model
+            );
+        }
+        for token in [config.bos_token_id, config.eos_token_id, config.decoder_start_token_id] {
+            ensure!(
+                (token as usize) < config.vocab_size,
+                "token {token} is outside a vocabulary of {}",
+                config.vocab_size
+            );
+        }
+        Ok((config, json))
+    }
+
+    pub(super) fn activation(&self) -> Result<Activation> {
+        match self.activation_function.as_str() {
+            "gelu" => Ok(Activation::Gelu),
+            "relu" => Ok(Activation::Relu),
+            other => bail!(
+                "unsupported architecture: activation_function is \"{other}\", not \"gelu\" or \"relu\""
+            ),
+        }
+    }
+
+    /// `<s> tokens </s>`: how both sources and targets are framed.
+    pub fn frame(&self, tokens: &[u32]) -> Vec<u32> {
+        [&[self.bos_token_id], tokens, &[self.eos_token_id]].concat()
+    }
+}

@@ -1,0 +1,88 @@
+//! Merged, rounded and packed weights, kept on disk so that later runs only map them.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use emend_engine::{Device, FrozenWeights, Precision, Shape};
+
+use crate::hub;
+use crate::tensor_file::{self, Entry, TensorFile};
+
+pub(crate) struct PackedCache {
+    path: PathBuf,
+    stored: Option<TensorFile>,
+    matrices: Vec<(String, FrozenWeights)>,
+    outdated: bool,
+}
+
+impl PackedCache {
+    pub fn new(path: PathBuf) -> Self {
+        // A missing or damaged file only means that the weights are packed again.
+        Self { stored: TensorFile::open(&path).ok(), path, matrices: Vec::new(), outdated: false }
+    }
+
+    pub fn path_for(key: u128, device: &Device, precision: Precision) -> Result<PathBuf> {
+        Ok(hub::cache_dir()?
+            .join(format!("{key:032x}-{}.safetensors", device.packing_name(precision))))
+    }
+
+    pub fn get_or_pack(
+        &mut self,
+        name: &str,
+        (device, shape, precision): (&Device, Shape, Precision),
+        pack: impl FnOnce() -> Result<FrozenWeights>,
+    ) -> Result<FrozenWeights> {
+        let stored = self
+            .stored
+            .as_ref()
+            .and_then(|file| device.adopt(file.raw(name).ok()?, shape, precision));
+        self.outdated |= stored.is_none();
+        let weights = stored.map_or_else(pack, Ok)?;
+        self.matrices.push((name.to_owned(), weights.clone()));
+        Ok(weights)
+    }
+
+    /// Writes the file if anything had to be packed.
+    pub fn save(&self) -> Result<()> {
+        if !self.outdated {
+            return Ok(());
+        }
+        let entries = self.matrices.iter().map(|(name, weights)| {
+            Entry::raw(name.clone(), weights.byte_length(), || weights.to_bytes())
+        });
+        tensor_file::write(&self.path, entries.collect(), ("format", "emend-packed"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use emend_engine::Isa;
+
+    use super::*;
+
+    #[test]
+    fn packs_once_and_again_after_damage() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("packed");
+        let device = Device::cpu(Isa::best(), 1).unwrap();
+        let values: Vec<f32> = (0..70 * 9).map(|i| (i as f32).sin()).collect();
+        let fresh = device.freeze(&values, 9, Precision::Int8);
+        let load_packs = || {
+            let mut cache = PackedCache::new(path.clone());
+            let mut packed = false;
+            let pack = || {
+                packed = true;
+                Ok(fresh.clone())
+            };
+            let weights =
+                cache.get_or_pack("w", (&device, [70, 9], Precision::Int8), pack).unwrap();
+            assert_eq!(weights.to_bytes(), fresh.to_bytes());
+            cache.save().unwrap();
+            packed
+        };
+        assert_eq!([load_packs(), load_packs()], [true, false]);
+        let whole = std::fs::read(&path).unwrap();
+        std::fs::write(&path, &whole[..whole.len() / 2]).unwrap();
+        assert_eq!([load_packs(), load_packs()], [true, false]);
+    }
+}

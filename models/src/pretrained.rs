@@ -1,0 +1,140 @@
+//! A model's files: a base model, and perhaps an adapter over it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::Tokenizer;
+use crate::adapter::{self, Adapter, AdapterConfig, Lora};
+use crate::bart::Config;
+use crate::hub::Folder;
+use crate::tensor_file::TensorFile;
+
+/// The name of the corrector that is built into the executable.
+pub const DEFAULT_MODEL: &str = "default";
+const DEFAULT_CONFIG: &[u8] = include_bytes!("../../assets/corrector/adapter_config.json");
+const DEFAULT_WEIGHTS: &[u8] = include_bytes!("../../assets/corrector/adapter_model.safetensors");
+
+pub(crate) const CONFIG_FILE: &str = "config.json";
+pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
+pub(crate) const WEIGHTS_FILE: &str = "model.safetensors";
+
+pub struct Pretrained {
+    /// The base model's hub name or absolute path, and its pinned commit: what an adapter records.
+    pub(crate) base: String,
+    pub(crate) revision: Option<String>,
+    pub(crate) config: Config,
+    pub(crate) config_json: Value,
+    pub(crate) tokenizer_path: PathBuf,
+    pub(crate) weights: TensorFile,
+    pub(crate) adapter: Option<Adapter>,
+    /// Identifies the weights, if they are worth keeping in packed form.
+    pub(crate) cache_key: Option<u128>,
+}
+
+impl Pretrained {
+    /// Opens [`DEFAULT_MODEL`], a folder or a hub name, downloading what is missing.
+    pub fn open(name: &str, revision: Option<&str>) -> Result<Self> {
+        if name == DEFAULT_MODEL {
+            let (config, lora) = parse_adapter_config(DEFAULT_CONFIG)?;
+            let tensors = TensorFile::embedded("the built-in adapter", DEFAULT_WEIGHTS)?;
+            let folder = Folder::on_hub(&config.base_model_name_or_path)?;
+            return Self::from_base(folder, config.revision, Some(Adapter { lora, tensors }), true);
+        }
+        let folder = pinned(Folder::locate(name)?, revision);
+        let Some(path) = folder.optional_file(adapter::CONFIG_FILE)? else {
+            return Self::from_base(folder, revision.map(str::to_owned), None, true);
+        };
+        let (config, lora) = parse_file(&path, parse_adapter_config)?;
+        let tensors = TensorFile::open(&folder.file(adapter::WEIGHTS_FILE)?)?;
+        let base = Folder::locate(&config.base_model_name_or_path)
+            .with_context(|| format!("cannot open the base model that {} names", path.display()))?;
+        Self::from_base(base, config.revision, Some(Adapter { lora, tensors }), folder.is_on_hub())
+    }
+
+    /// Only published weights are cached. Local ones change with every training run, and each
+    /// would leave a packed copy behind.
+    fn from_base(
+        folder: Folder,
+        revision: Option<String>,
+        adapter: Option<Adapter>,
+        published: bool,
+    ) -> Result<Self> {
+        let folder = pinned(folder, revision.as_deref());
+        let (config, config_json) = parse_file(&folder.file(CONFIG_FILE)?, Config::parse)?;
+        let tokenizer_path = folder.file(TOKENIZER_FILE)?;
+        let weights_path = folder.file(WEIGHTS_FILE)?;
+        let weights = TensorFile::open(&weights_path)?;
+        let cache_key = match published && folder.is_on_hub() {
+            true => Some(cache_key(&weights_path, adapter.as_ref())?),
+            false => None,
+        };
+        Ok(Self {
+            base: folder.portable_name()?,
+            revision,
+            config,
+            config_json,
+            tokenizer_path,
+            weights,
+            adapter,
+            cache_key,
+        })
+    }
+
+    /// Whether `folder` holds a model or an adapter.
+    pub fn is_in(folder: &Path) -> bool {
+        [WEIGHTS_FILE, adapter::WEIGHTS_FILE].iter().any(|name| folder.join(name).exists())
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn tokenizer(&self) -> Result<Tokenizer> {
+        parse_file(&self.tokenizer_path, |bytes| {
+            let tokenizer = Tokenizer::from_json(bytes)?;
+            let (tokens, rows) = (tokenizer.vocab_size(), self.config.vocab_size);
+            anyhow::ensure!(
+                tokens <= rows,
+                "it has {tokens} tokens, but the model has only {rows}"
+            );
+            Ok(tokenizer)
+        })
+    }
+}
+
+fn pinned(folder: Folder, revision: Option<&str>) -> Folder {
+    match revision {
+        Some(revision) => folder.at_revision(revision),
+        None => folder,
+    }
+}
+
+fn parse_file<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    parse(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
+        .with_context(|| path.display().to_string())
+}
+
+fn parse_adapter_config(bytes: &[u8]) -> Result<(AdapterConfig, Lora)> {
+    let config: AdapterConfig = serde_json::from_slice(bytes)?;
+    let lora = config.lora()?;
+    Ok((config, lora))
+}
+
+/// The hub's cache names a file by its content's hash, so the base's real path stands in for
+/// hashing half a gigabyte at every start.
+fn cache_key(weights: &Path, adapter: Option<&Adapter>) -> Result<u128> {
+    let mut hash = Xxh3::new();
+    let path = fs::canonicalize(weights)?;
+    // Where links cannot be made, the file sits in a folder named after its commit.
+    path.iter().rev().take(2).for_each(|part| hash.update(part.as_encoded_bytes()));
+    if let Some(adapter) = adapter {
+        hash.update(&adapter.lora.scale().to_le_bytes());
+        hash.update(adapter.tensors.contents());
+    }
+    Ok(hash.digest128())
+}

@@ -1,0 +1,102 @@
+//! Writing a model as a folder that transformers, PEFT and emend all load.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::pretrained::{CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE};
+use crate::tensor_file::{self, Entry, Storage, TensorFile};
+use crate::{Parameters, Pretrained, adapter, atomic};
+
+/// Older configurations carry these, and bart-base's are for summaries: they forbid a corrector
+/// from repeating what its input repeats.
+const GENERATION_KEYS: [&str; 9] = [
+    "early_stopping",
+    "forced_bos_token_id",
+    "forced_eos_token_id",
+    "length_penalty",
+    "max_length",
+    "min_length",
+    "no_repeat_ngram_size",
+    "num_beams",
+    "task_specific_params",
+];
+
+impl Parameters {
+    /// Saves an adapter if these are LoRA factors, and otherwise a whole model.
+    pub fn save(&self, origin: &Pretrained, folder: &Path, storage: Storage) -> Result<()> {
+        let entries = self
+            .all
+            .iter()
+            .map(|p| Entry::tensor(p.name.clone(), &p.shape, &p.tensor, storage))
+            .collect();
+        let save_weights =
+            || tensor_file::write(&folder.join(self.weights_file()), entries, ("format", "pt"));
+        let save_json = |name: &str, value: &Value| {
+            atomic::write_bytes(&folder.join(name), format!("{value:#}\n").as_bytes())
+        };
+        // The file that marks a folder as a model comes last.
+        if let Some(lora) = self.lora {
+            save_weights()?;
+            return save_json(
+                adapter::CONFIG_FILE,
+                &lora.config_json(&origin.base, origin.revision.as_deref()),
+            );
+        }
+        ensure!(
+            !folder.join(adapter::CONFIG_FILE).exists(),
+            "{} holds an adapter, which would be loaded instead of this model: choose another folder",
+            folder.display()
+        );
+        save_weights()?;
+        let tokenizer = &origin.tokenizer_path;
+        let tokenizer =
+            fs::read(tokenizer).with_context(|| format!("cannot read {}", tokenizer.display()))?;
+        atomic::write_bytes(&folder.join(TOKENIZER_FILE), &tokenizer)?;
+        save_json("generation_config.json", &generation_config(origin))?;
+        save_json(CONFIG_FILE, &model_config(origin))
+    }
+
+    /// Takes back the values that [`Parameters::save`] wrote.
+    pub fn restore(&self, folder: &Path) -> Result<()> {
+        let file = TensorFile::open(&folder.join(self.weights_file()))?;
+        self.learning().try_for_each(|p| Ok(p.tensor.assign(&file.read(&p.name, &p.shape)?)?))
+    }
+
+    /// The name of the file that holds the saved values.
+    pub fn weights_file(&self) -> &'static str {
+        if self.lora.is_some() { adapter::WEIGHTS_FILE } else { WEIGHTS_FILE }
+    }
+}
+
+fn model_config(origin: &Pretrained) -> Value {
+    let mut config = origin.config_json.clone();
+    if let Some(config) = config.as_object_mut() {
+        config.retain(|key, _| {
+            !GENERATION_KEYS.contains(&key.as_str())
+                && !["_name_or_path", "torch_dtype"].contains(&key.as_str())
+        });
+        config.insert("architectures".into(), json!(["BartForConditionalGeneration"]));
+        config.insert("dtype".into(), json!("float32"));
+        // CTranslate2's converter needs this, though transformers no longer writes it.
+        config.insert("normalize_before".into(), json!(false));
+    }
+    config
+}
+
+fn generation_config(origin: &Pretrained) -> Value {
+    let config = &origin.config;
+    json!({
+        "bos_token_id": config.bos_token_id,
+        "eos_token_id": config.eos_token_id,
+        "pad_token_id": origin.config_json.get("pad_token_id"),
+        "decoder_start_token_id": config.decoder_start_token_id,
+        "forced_bos_token_id": config.bos_token_id,
+        "max_length": config.max_position_embeddings,
+        "early_stopping": true,
+        "length_penalty": 1.0,
+        "no_repeat_ngram_size": 0,
+    })
+}

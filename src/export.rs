@@ -1,0 +1,27 @@
+//! `emend export`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use emend_engine::{Device, Isa, Precision};
+use emend_models::tensor_file::Storage;
+use emend_models::{Bart, DEFAULT_MODEL, Loader, Pretrained, Tuning};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder to write
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// A model or adapter: a folder, or a Hugging Face hub name
+    #[arg(long, value_name = "NAME|DIR", default_value = DEFAULT_MODEL)]
+    model: String,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let files = Pretrained::open(&args.model, None)?;
+    let device = Device::cpu(Isa::best(), 1)?;
+    // Loading for full fine-tuning merges any adapter and keeps every tensor in f32.
+    let mut loader = Loader::new(&files, &device, Precision::F32, Tuning::Full)?;
+    Bart::load(&mut loader, files.config())?;
+    loader.finish()?.save(&files, &args.out, Storage::F32)
+}

@@ -1,0 +1,127 @@
+//! `emend train`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use emend_engine::Precision;
+use emend_train::{Event, Recipe};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::options::DeviceOptions;
+
+/// How often progress is printed when standard error is not a terminal.
+const LINE_INTERVAL: Duration = Duration::from_secs(30);
+const BAR_STEPS: u64 = 10_000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    recipe: PathBuf,
+    /// The folder for the model, log and checkpoint. A run that was stopped resumes from it
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Change a recipe's setting, such as data_dir=corpora or stage.0.epochs=2
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// The precision of matrix products: f32, bf16 or int8 [default: the recipe's]
+    #[arg(long)]
+    precision: Option<Precision>,
+    #[command(flatten)]
+    device: DeviceOptions,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut recipe = Recipe::load(&args.recipe, &args.set)?;
+    recipe.precision = args.precision.map(|precision| precision.to_string()).or(recipe.precision);
+    let mut display = Display::new()?;
+    let result = emend_train::train(&recipe, &args.out, &args.device.device()?, &mut |event| {
+        display.show(event)
+    });
+    display.bar.finish_and_clear();
+    result?;
+    display.note(&format!("the model is in {}", args.out.display()));
+    Ok(())
+}
+
+/// Sums over recent steps, each step counting a little less than the one after it.
+#[derive(Default)]
+struct Recent {
+    loss: f64,
+    tokens: f64,
+    seconds: f64,
+}
+
+struct Display {
+    bar: ProgressBar,
+    recent: Recent,
+    last_line: Option<Instant>,
+}
+
+impl Display {
+    fn new() -> Result<Self> {
+        let style = ProgressStyle::with_template("{bar:24} {msg}, {eta} left")?;
+        Ok(Self {
+            bar: ProgressBar::new(BAR_STEPS).with_style(style),
+            recent: Recent::default(),
+            last_line: None,
+        })
+    }
+
+    /// A closed standard error is no reason to stop training.
+    fn note(&self, text: &str) {
+        let _ = self.bar.suspend(|| writeln!(io::stderr(), "{text}"));
+    }
+
+    fn show(&mut self, event: &Event) {
+        match event {
+            Event::Start { device, precision, parameters, resumed } => {
+                let verb = if *resumed { "resuming" } else { "training" };
+                self.note(&format!("{verb} {parameters} parameters in {precision} on {device}"));
+            }
+            Event::Epoch { stage, epoch, pairs, skipped, tokens } => {
+                self.note(&format!("{stage}: epoch {epoch}, {pairs} pairs, {tokens} tokens ({skipped} pairs too long)"));
+            }
+            Event::Step { stage, step, done, loss, tokens, seconds, .. } => {
+                const FADE: f64 = 0.95;
+                let (old, tokens) = (&self.recent, *tokens as f64);
+                self.recent = Recent {
+                    loss: FADE * old.loss + loss * tokens,
+                    tokens: FADE * old.tokens + tokens,
+                    seconds: FADE * old.seconds + seconds,
+                };
+                let Recent { loss, tokens, seconds } = self.recent;
+                let status = format!(
+                    "{stage}: step {step} ({:.0}%), loss {:.3}, {:.0} tokens/s",
+                    100.0 * done,
+                    loss / tokens,
+                    tokens / seconds
+                );
+                self.show_status(status, *done);
+            }
+            Event::Validation { stage, step, loss, best } => {
+                self.note(&format!(
+                    "{stage}: step {step}, validation loss {loss:.4}{}",
+                    if *best { " (best)" } else { "" }
+                ));
+            }
+            Event::StageEnd { stage, steps, stopped_early } => {
+                self.note(&format!(
+                    "{stage}: {} after {steps} steps",
+                    if *stopped_early { "stopped early" } else { "finished" }
+                ));
+                self.bar.reset();
+            }
+        }
+    }
+
+    fn show_status(&mut self, status: String, done: f64) {
+        if self.bar.is_hidden() && self.last_line.is_none_or(|last| last.elapsed() >= LINE_INTERVAL)
+        {
+            self.note(&status);
+            self.last_line = Some(Instant::now());
+        }
+        self.bar.set_message(status);
+        self.bar.set_position((done * BAR_STEPS as f64) as u64);
+    }
+}

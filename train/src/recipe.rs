@@ -1,0 +1,282 @@
+//! A recipe: the TOML file that says what to train, on what, and how.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use emend_corpus::source::SourceSpec;
+use emend_engine::{Device, Precision};
+use emend_models::tensor_file::Storage;
+use emend_models::{Lora, Tuning};
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use crate::schedule::Schedule;
+
+/// A path that starts with this is inside the recipe's `data_dir`.
+const DATA_DIR: &str = "$data_dir";
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recipe {
+    #[serde(default)]
+    pub(crate) seed: u64,
+    /// `auto`, or a [`Precision`].
+    pub precision: Option<String>,
+    data_dir: Option<PathBuf>,
+    pub(crate) model: Model,
+    #[serde(rename = "stage")]
+    pub(crate) stages: Vec<Stage>,
+    /// Relative paths start here.
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Model {
+    pub base: String,
+    pub revision: Option<String>,
+    pub lora: Option<Lora>,
+    #[serde(default)]
+    pub save_as: Storage,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Stage {
+    pub name: String,
+    pub data: Vec<SourceSpec>,
+    pub validation: Vec<SourceSpec>,
+    /// Pairs with more tokens than this on either side are skipped.
+    pub max_tokens: usize,
+    pub epochs: Option<u64>,
+    pub max_steps: Option<u64>,
+    pub batch_tokens: usize,
+    pub accumulate: usize,
+    pub learning_rate: f32,
+    pub schedule: Schedule,
+    pub warmup_steps: u64,
+    pub betas: [f32; 2],
+    pub weight_decay: f32,
+    pub clip_norm: f32,
+    pub dropout: f32,
+    pub label_smoothing: f32,
+    pub validate_every: Option<u64>,
+    pub patience: Option<u32>,
+    #[serde(skip_serializing)]
+    pub checkpoint_every: u64,
+}
+
+impl Default for Stage {
+    fn default() -> Self {
+        Self {
+            name: "train".into(),
+            data: Vec::new(),
+            validation: Vec::new(),
+            max_tokens: 128,
+            epochs: None,
+            max_steps: None,
+            batch_tokens: 1024,
+            accumulate: 1,
+            learning_rate: 1e-4,
+            schedule: Schedule::Linear,
+            warmup_steps: 0,
+            betas: [0.9, 0.999],
+            weight_decay: 0.0,
+            clip_norm: 1.0,
+            dropout: 0.0,
+            label_smoothing: 0.1,
+            validate_every: None,
+            patience: None,
+            checkpoint_every: 100,
+        }
+    }
+}
+
+impl Stage {
+    /// `None` when only `max_steps` ends the stage.
+    pub fn epoch_limit(&self) -> Option<u64> {
+        self.epochs.or(self.max_steps.is_none().then_some(1))
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(!self.data.is_empty(), "data names no source");
+        let counts = [
+            ("epochs", self.epochs),
+            ("max_steps", self.max_steps),
+            ("max_tokens", Some(self.max_tokens as u64)),
+            ("batch_tokens", Some(self.batch_tokens as u64)),
+            ("accumulate", Some(self.accumulate as u64)),
+            ("validate_every", self.validate_every),
+            ("patience", self.patience.map(u64::from)),
+            ("checkpoint_every", Some(self.checkpoint_every)),
+        ];
+        for (key, count) in counts {
+            ensure!(count != Some(0), "{key} must be at least 1");
+        }
+        for (key, value) in [
+            ("dropout", self.dropout),
+            ("label_smoothing", self.label_smoothing),
+            ("betas", self.betas[0]),
+            ("betas", self.betas[1]),
+        ] {
+            ensure!(
+                (0.0..1.0).contains(&value),
+                "{key} must be at least 0 and below 1, not {value}"
+            );
+        }
+        for (key, value) in [
+            ("learning_rate", self.learning_rate),
+            ("weight_decay", self.weight_decay),
+            ("clip_norm", self.clip_norm),
+        ] {
+            ensure!(
+                value.is_finite() && value >= 0.0,
+                "{key} must be a number from 0 up, not {value}"
+            );
+        }
+        let wants_validation = self.patience.is_some() || self.validate_every.is_some();
+        ensure!(
+            !wants_validation || !self.validation.is_empty(),
+            "patience and validate_every need validation data"
+        );
+        Ok(())
+    }
+}
+
+impl Recipe {
+    /// Reads a recipe, then applies settings such as `stage.0.epochs=3`.
+    pub fn load(path: &Path, settings: &[String]) -> Result<Self> {
+        let text = emend_text::lines::read(path)?.join("\n");
+        let mut recipe =
+            Self::parse(&text, settings).with_context(|| path.display().to_string())?;
+        recipe.folder = path.parent().unwrap_or(Path::new("")).to_owned();
+        Ok(recipe)
+    }
+
+    fn parse(text: &str, settings: &[String]) -> Result<Self> {
+        // From the text first, so that a mistake in the file is reported with its line.
+        let mut recipe: Self = toml::from_str(text)?;
+        let mut tree = Value::Table(text.parse()?);
+        for setting in settings {
+            let applied = apply(&mut tree, setting).and_then(|()| Ok(tree.clone().try_into()?));
+            recipe = applied.with_context(|| format!("--set {setting}"))?;
+        }
+        ensure!(!recipe.stages.is_empty(), "there is no [[stage]]");
+        for stage in &recipe.stages {
+            stage.check().with_context(|| format!("stage `{}`", stage.name))?;
+        }
+        if let Some(lora) = recipe.model.lora {
+            ensure!(
+                (1..=1024).contains(&lora.rank) && lora.alpha > 0.0,
+                "lora needs a rank from 1 to 1024 and an alpha above 0"
+            );
+        }
+        Ok(recipe)
+    }
+
+    pub(crate) fn tuning(&self) -> Tuning {
+        self.model.lora.map_or(Tuning::Full, |lora| Tuning::Lora { lora, seed: self.seed })
+    }
+
+    pub(crate) fn precision_on(&self, device: &Device) -> Result<Precision> {
+        let has_frozen_weights = self.model.lora.is_some();
+        let precision = match self.precision.as_deref() {
+            None | Some("auto") => match device.training_precision() {
+                Precision::Int8 if !has_frozen_weights => Precision::F32,
+                fastest => fastest,
+            },
+            Some(name) => name.parse().map_err(anyhow::Error::msg)?,
+        };
+        ensure!(
+            precision != Precision::Int8 || has_frozen_weights,
+            "int8 training is for LoRA's frozen weights: use f32 or bf16"
+        );
+        Ok(precision)
+    }
+
+    /// The source with its paths made usable from the working directory.
+    pub(crate) fn locate(&self, source: &SourceSpec) -> SourceSpec {
+        let mut source = source.clone();
+        source.map_paths(|path| match path.strip_prefix(DATA_DIR) {
+            Ok(inside) => self.data_dir.as_deref().unwrap_or(Path::new("data")).join(inside),
+            Err(_) => self.folder.join(path),
+        });
+        source
+    }
+
+    /// All that decides the weights up to the end of a stage. Later stages may still change.
+    pub(crate) fn settings_through(&self, stage: usize) -> serde_json::Value {
+        let stages: Vec<&Stage> = self.stages.iter().take(stage + 1).collect();
+        serde_json::json!({ "seed": self.seed, "model": self.model, "stage": stages })
+    }
+}
+
+/// Sets one dotted key. Arrays are indexed by number, and a value that is not TOML is a string.
+fn apply(tree: &mut Value, setting: &str) -> Result<()> {
+    let (key, value) = setting.split_once('=').context("expected KEY=VALUE")?;
+    let mut place = tree;
+    for part in key.trim().split('.') {
+        place = match place {
+            Value::Table(table) => table.entry(part).or_insert(Value::Table(Table::new())),
+            Value::Array(items) => {
+                let count = items.len();
+                let item = part.parse::<usize>().ok().and_then(|index| items.get_mut(index));
+                item.with_context(|| format!("`{part}` must be an index below {count}"))?
+            }
+            _ => bail!("`{part}` is inside something that has no parts"),
+        };
+    }
+    *place = match (value.trim().parse(), &*place) {
+        (Ok(Value::String(text)), _) => Value::String(text),
+        (_, Value::String(_)) | (Err(_), _) => Value::String(value.trim().to_owned()),
+        (Ok(value), _) => value,
+    };
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RECIPE: &str = r#"
+        data_dir = "corpora"
+        [model]
+        base = "facebook/bart-base"
+        [[stage]]
+        data = [{ format = "tsv", path = "$data_dir/a.tsv" }, { format = "tsv", path = "b.tsv" }]
+    "#;
+
+    fn parse(text: &str, settings: &[&str]) -> Result<Recipe, String> {
+        let settings: Vec<String> = settings.iter().map(|&setting| setting.into()).collect();
+        Recipe::parse(text, &settings).map_err(|error| format!("{error:#}"))
+    }
+
+    #[test]
+    fn settings_reach_tables_and_arrays() {
+        let settings = ["stage.0.epochs=3", "data_dir=2024", "model.lora={rank=2, alpha=4}"];
+        let recipe = Recipe { folder: "recipes".into(), ..parse(RECIPE, &settings).unwrap() };
+        assert_eq!(recipe.stages[0].epochs, Some(3));
+        assert_eq!(recipe.model.lora, Some(Lora { rank: 2, alpha: 4.0 }));
+        let paths: Vec<_> =
+            recipe.stages[0].data.iter().map(|source| recipe.locate(source).path).collect();
+        assert_eq!(paths, [Path::new("2024/a.tsv"), Path::new("recipes/b.tsv")]);
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        let in_file = parse(&format!("{RECIPE}\nlearning_rat = 1"), &[]).unwrap_err();
+        assert!(in_file.contains("line 8") && in_file.contains("learning_rat"), "{in_file}");
+        for (setting, message) in [
+            ("stage.0.epoch=3", "unknown field `epoch`"),
+            ("stage.1.epochs=3", "index below 1"),
+            ("stage.0.dropout=1", "dropout must be"),
+            ("stage.0.accumulate=0", "accumulate must be"),
+            ("stage.0.patience=2", "need validation data"),
+            ("seed", "KEY=VALUE"),
+        ] {
+            let error = parse(RECIPE, &[setting]).unwrap_err();
+            assert!(error.contains(message), "{setting}: {error}");
+        }
+    }
+}
