@@ -8,29 +8,26 @@ use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-const CACHE_LINE_VALUES: usize = 16;
+use emend_kernels::cpu::Pages;
 
 #[derive(Clone, Default)]
-pub(crate) struct BufferPool(Arc<Mutex<HashMap<usize, Vec<Vec<f32>>>>>);
+pub(crate) struct BufferPool(Arc<Mutex<HashMap<usize, Vec<Pages>>>>);
 
 impl BufferPool {
-    fn idle(&self) -> MutexGuard<'_, HashMap<usize, Vec<Vec<f32>>>> {
+    fn idle(&self) -> MutexGuard<'_, HashMap<usize, Vec<Pages>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A buffer that starts on a cache line and holds whatever its last user left.
     pub fn take(&self, length: usize) -> Buffer {
-        let class = length.next_power_of_two() + CACHE_LINE_VALUES;
+        let class = (length * size_of::<f32>()).next_power_of_two();
         let reused = self.idle().get_mut(&class).and_then(Vec::pop);
-        let storage = reused.unwrap_or_else(|| vec![0.0; class]);
-        let start = storage.as_ptr().addr().wrapping_neg() / size_of::<f32>() % CACHE_LINE_VALUES;
-        Buffer { storage, start, length, pool: self.clone() }
+        Buffer { pages: reused.unwrap_or_else(|| Pages::zeroed(class)), length, pool: self.clone() }
     }
 }
 
 pub(crate) struct Buffer {
-    storage: Vec<f32>,
-    start: usize,
+    pages: Pages,
     length: usize,
     pool: BufferPool,
 }
@@ -39,20 +36,20 @@ impl Deref for Buffer {
     type Target = [f32];
 
     fn deref(&self) -> &[f32] {
-        &self.storage[self.start..][..self.length]
+        bytemuck::cast_slice(&self.pages.as_ref()[..self.length * size_of::<f32>()])
     }
 }
 
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [f32] {
-        &mut self.storage[self.start..][..self.length]
+        bytemuck::cast_slice_mut(&mut self.pages.as_mut()[..self.length * size_of::<f32>()])
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let storage = std::mem::take(&mut self.storage);
-        self.pool.idle().entry(storage.len()).or_default().push(storage);
+        let pages = std::mem::take(&mut self.pages);
+        self.pool.idle().entry(pages.as_ref().len()).or_default().push(pages);
     }
 }
 

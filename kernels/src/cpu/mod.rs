@@ -15,6 +15,7 @@ mod isa;
 mod layer_norm;
 mod math;
 mod matmul;
+mod pages;
 mod pool;
 mod top_k;
 
@@ -26,6 +27,7 @@ pub use cross_entropy::ProjectionGradients;
 pub use isa::Isa;
 pub use layer_norm::LayerNorm;
 pub use matmul::{PACKING_VERSION, Packed, SharedBytes};
+pub use pages::Pages;
 use pool::{Disjoint, Pool};
 
 /// Values in one task of a memory-bound kernel: a few microseconds, well above a hand-off's cost.

@@ -5,11 +5,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::layout::{Encoding, Layout};
 use super::prefetch::{LINES_AHEAD, prefetch_beyond};
-use crate::cpu::{Cpu, math};
+use crate::cpu::{Cpu, Pages, math};
 use crate::{Matrix, Precision};
 
 /// Changes whenever packed bytes change meaning, so that stored copies are made again.
@@ -20,18 +20,6 @@ pub type SharedBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
 const CACHE_LINE: usize = 64;
 const WIDEST_PANEL: usize = 64;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-struct CacheLine([u8; CACHE_LINE]);
-
-struct AlignedBytes(Vec<CacheLine>);
-
-impl AsRef<[u8]> for AlignedBytes {
-    fn as_ref(&self) -> &[u8] {
-        cast_slice(&self.0)
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Shape {
@@ -121,9 +109,8 @@ impl Cpu {
     pub fn pack(&self, weights: Matrix, precision: Precision) -> Packed {
         let layout = Layout::new(self.isa, precision);
         let shape = Shape { layout, outputs: weights.rows(), depth: weights.columns() };
-        let mut lines = vec![CacheLine::zeroed(); shape.total_bytes() / CACHE_LINE];
-        let (panels, scales) =
-            cast_slice_mut::<_, u8>(&mut lines).split_at_mut(shape.scales_offset());
+        let mut pages = Pages::zeroed(shape.total_bytes());
+        let (panels, scales) = pages.as_mut().split_at_mut(shape.scales_offset());
         let scales: &mut [f32] = &mut cast_slice_mut(scales)[..shape.scales()];
 
         self.pool.for_chunks(scales, WIDEST_PANEL, |index, scales| {
@@ -137,7 +124,7 @@ impl Cpu {
                 || fill_panel(layout, weights, outputs, scales, panel),
             );
         });
-        Packed { shape, bytes: Arc::new(AlignedBytes(lines)) }
+        Packed { shape, bytes: Arc::new(pages) }
     }
 
     /// Wraps bytes that [`Cpu::pack`] made on this instruction set, without copying them.
