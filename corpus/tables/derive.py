@@ -60,8 +60,7 @@ def conjugate(base: str, attested: Lexicon) -> list[str]:
     """The -s, -ed and -ing forms; the treebank decides where a consonant doubles."""
     doubled = base + base[-1]
     doubles = re.fullmatch("(qu|[^aeiou])*[aeiou][^aeiouwxy]", base) or any(
-        doubled + ending in attested and base + ending not in attested
-        for ending in ("ed", "ing")
+        doubled + ending in attested and base + ending not in attested for ending in ("ed", "ing")
     )
     stem = doubled if doubles else base
     past = re.sub("(?<=[^aeiou])y$", "i", stem).removesuffix("e") + "ed"
@@ -77,10 +76,7 @@ def write(name: str, rows: Iterable[Iterable[str]]) -> None:
 def write_counts(name: str, table: Lexicon) -> None:
     write(
         name,
-        (
-            [key, *(f"{k} {n}" for k, n in row.most_common())]
-            for key, row in table.items()
-        ),
+        ([key, *(f"{k} {n}" for k, n in row.most_common())] for key, row in table.items()),
     )
 
 

@@ -1,0 +1,86 @@
+//! Decoding on the tiny fixture: the same as transformers, and the same however it is scheduled.
+
+use emend_engine::{Device, Isa, Precision};
+use emend_infer::{Generator, Search};
+use serde_json::Value;
+
+const MODEL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/tiny-bart");
+const EXPECTED: &str = include_str!("../../tests/fixtures/tiny-bart-expected/expected.json");
+
+fn generator(isa: Isa, threads: usize, precision: Precision) -> Generator {
+    Generator::load(MODEL, &Device::cpu(isa, threads).unwrap(), precision).unwrap()
+}
+
+fn generations() -> Vec<Value> {
+    serde_json::from_str::<Value>(EXPECTED).unwrap()["generations"].as_array().unwrap().clone()
+}
+
+fn sources(generations: &[Value]) -> Vec<&str> {
+    generations.iter().map(|case| case["source"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn f32_matches_transformers_at_beams_1_and_5() {
+    let cases = generations();
+    for isa in Isa::available() {
+        let generator = generator(isa, 2, Precision::F32);
+        let greedy = generator.rewrite(&sources(&cases), &Search::default()).unwrap();
+        let beams = generator
+            .rewrite(&sources(&cases), &Search { beam: 5, nbest: 5, ..Search::default() })
+            .unwrap();
+        for ((case, greedy), beams) in cases.iter().zip(greedy).zip(beams) {
+            assert_eq!(greedy[0].text, case["greedy"]);
+            assert_eq!(Value::from_iter(beams.iter().map(|beam| beam.text.clone())), case["beam5"]);
+            for (beam, score) in beams.iter().zip(case["beam5_scores"].as_array().unwrap()) {
+                assert!((f64::from(beam.score) - score.as_f64().unwrap()).abs() < 1e-4, "{beam:?}");
+            }
+        }
+    }
+}
+
+/// Rewrites hold every token's log-probability, and each of those depends on all its row's logits.
+#[test]
+fn no_bit_depends_on_the_batch_the_draft_or_the_threads() {
+    let cases = generations();
+    let mut sentences = sources(&cases);
+    let long = "She sees the dog and the dog sees a cat and ".repeat(5);
+    sentences.extend(["", " ", "</s>", "zq 🙂 xj", &long]);
+    for isa in Isa::available() {
+        for precision in Precision::ALL {
+            let [alone, shared] = [1, 3].map(|threads| generator(isa, threads, precision));
+            for beam in [1, 3] {
+                let plainest = Search { beam, nbest: beam, batch_size: Some(1), draft: false };
+                let expected = alone.rewrite(&sentences, &plainest).unwrap();
+                for batch_size in [Some(1), Some(4), None] {
+                    let search = Search { batch_size, draft: true, ..plainest };
+                    assert_eq!(
+                        shared.rewrite(&sentences, &search).unwrap(),
+                        expected,
+                        "{isa} {precision} {search:?}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn input_beyond_one_batch_comes_back_in_order() {
+    let cases = generations();
+    let generator = generator(Isa::best(), 2, Precision::Int8);
+    let once = generator.rewrite(&sources(&cases), &Search::default()).unwrap();
+    let repeated = generator.rewrite(&sources(&cases).repeat(30), &Search::default()).unwrap();
+    assert_eq!(repeated, vec![once; 30].concat());
+}
+
+#[test]
+fn a_sentence_that_is_too_long_is_refused_and_not_cut() {
+    let generator = generator(Isa::best(), 1, Precision::Int8);
+    let [longest, too_long] = [125, 126].map(|words| " dog".repeat(words));
+    assert!(generator.fits(&longest) && !generator.fits(&too_long));
+    for beam in [1, 2] {
+        assert!(generator.rewrite(&[&longest], &Search { beam, ..Search::default() }).is_ok());
+    }
+    let error = generator.rewrite(&[&too_long], &Search::default()).unwrap_err();
+    assert_eq!(error.to_string(), "a sentence has 128 tokens, and the limit is 127");
+}
