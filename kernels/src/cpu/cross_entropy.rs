@@ -37,7 +37,7 @@ impl Cpu {
         mut gradients: Option<ProjectionGradients>,
     ) -> f64 {
         let (tokens, depth) = (vocabulary.outputs(), vocabulary.depth());
-        assert_eq!(x.len(), loss.targets.len() * depth);
+        assert!(!x.is_empty() && x.len() == loss.targets.len() * depth);
         let mut losses = vec![0.0; loss.targets.len()];
         let mut spare = SPARE_LOGITS.take();
         spare.resize(spare.len().max(ROWS_AT_ONCE.min(losses.len()) * tokens), 0.0);

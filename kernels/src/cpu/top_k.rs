@@ -64,7 +64,8 @@ fn absorb(
 }
 
 impl Cpu {
-    /// The `k` best entries of each row of `log_softmax(x·Wᵀ + bias)`, best first.
+    /// The `k` best entries of each row of `log_softmax(x·Wᵀ + bias)`, best first. Rows may have up
+    /// to 4,096 values.
     pub fn top_k(
         &self,
         x: Matrix,

@@ -28,7 +28,7 @@ const SHAPES: [[usize; 3]; 10] = [
     [4, 64, 64],
     [5, 129, 50],
     [6, 16, 130],
-    [13, 200, 97],
+    [13, 200, 597],
     [205, 67, 18],
     [7, 19, 4203],
 ];
@@ -95,14 +95,13 @@ fn epilogue(cpu: &Cpu, precision: Precision) -> f64 {
 /// error here is saturation or overflow, not rounding.
 fn extremes(cpu: &Cpu, precision: Precision) -> f64 {
     const DEPTH: usize = 9000;
-    let mut inputs = Inputs(3);
-    let mut rows = |count: usize| {
-        let constant = [1.0, -1.0, 0.0].into_iter().flat_map(|value| vec![value; DEPTH]);
-        constant
-            .chain(inputs.values(count * DEPTH, 1.0).into_iter().map(f32::signum))
-            .collect::<Vec<f32>>()
+    // These signs are a bent function of the position, which the Hadamard rotation leaves as it is.
+    let sign = |k: usize| if ((k >> 6) & (k >> 4) & 3).count_ones() == 1 { -1.0 } else { 1.0 };
+    let rows = |count: usize| {
+        let factors = [1.0, -1.0, 0.0].into_iter().cycle().take(count);
+        factors.flat_map(|factor| (0..DEPTH).map(move |k| factor * sign(k))).collect::<Vec<f32>>()
     };
-    let (x, weights) = (rows(4), rows(15));
+    let (x, weights) = (rows(7), rows(18));
     let out = product(
         cpu,
         Matrix::new(&x, DEPTH),
@@ -115,7 +114,7 @@ fn extremes(cpu: &Cpu, precision: Precision) -> f64 {
 
 /// A row computed among many, on all threads, equals that row computed alone on one.
 fn row_independence(cpu: &Cpu, precision: Precision) -> f64 {
-    let [rows, outputs, depth] = [101, 1100, 75];
+    let [rows, outputs, depth] = [101, 1100, 275];
     let mut inputs = Inputs(4);
     let (x, weights) = (inputs.values(rows * depth, 2.0), inputs.values(outputs * depth, 0.5));
     let weights = cpu.pack(Matrix::new(&weights, depth), precision);
@@ -204,7 +203,7 @@ fn top_k(cpu: &Cpu, precision: Precision) -> f64 {
 }
 
 fn packed_embedding(cpu: &Cpu, precision: Precision) -> f64 {
-    let [tokens, width] = [150, 23];
+    let [tokens, width] = [150, 279];
     let mut inputs = Inputs(7);
     let (table, ids) = (inputs.values(tokens * width, 1.0), inputs.ids(40, tokens));
     let mut out = poisoned(ids.len() * width);

@@ -39,6 +39,7 @@ impl Config {
         );
         let config: Self = serde_json::from_slice(bytes)?;
         config.activation()?;
+        ensure!(config.d_model <= 4096, "unsupported architecture: d_model is over 4096");
         let sizes = [config.d_model, config.encoder_ffn_dim, config.decoder_ffn_dim];
         ensure!(!sizes.contains(&0), "d_model and the feed-forward widths must be above zero");
         ensure!(

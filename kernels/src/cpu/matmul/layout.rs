@@ -29,6 +29,7 @@ impl Encoding {
         }
     }
 
+    /// Integer operands are [rotated](super::rotation), then scaled and rounded.
     pub fn is_integer(self) -> bool {
         matches!(self, Self::Int8Pairs | Self::Int8Quads)
     }

@@ -16,6 +16,7 @@ mod layout;
 mod pack;
 mod portable;
 mod prefetch;
+mod rotation;
 mod rows;
 mod tile;
 

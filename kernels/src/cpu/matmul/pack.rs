@@ -9,6 +9,8 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::layout::{Encoding, Layout};
 use super::prefetch::{LINES_AHEAD, prefetch_beyond};
+use super::rotation::rotate;
+use super::rows::copy_rows;
 use crate::cpu::{Cpu, Pages, math};
 use crate::{Matrix, Precision};
 
@@ -101,6 +103,9 @@ impl Packed {
                 };
             }
         }
+        if encoding.is_integer() {
+            rotate(out);
+        }
     }
 }
 
@@ -109,6 +114,14 @@ impl Cpu {
     pub fn pack(&self, weights: Matrix, precision: Precision) -> Packed {
         let layout = Layout::new(self.isa, precision);
         let shape = Shape { layout, outputs: weights.rows(), depth: weights.columns() };
+        let mut rotated = Vec::new();
+        let weights = if layout.encoding.is_integer() {
+            copy_rows(weights, 0..shape.outputs, 0..shape.depth, &mut rotated);
+            self.pool.for_chunks(&mut rotated, shape.depth, |_, row| rotate(row));
+            Matrix::new(&rotated, shape.depth)
+        } else {
+            weights
+        };
         let mut pages = Pages::zeroed(shape.total_bytes());
         let (panels, scales) = pages.as_mut().split_at_mut(shape.scales_offset());
         let scales: &mut [f32] = &mut cast_slice_mut(scales)[..shape.scales()];
@@ -147,7 +160,10 @@ fn measure_scales(weights: Matrix, first: usize, scales: &mut [f32]) {
     if weights.is_transposed() {
         for k in 0..weights.columns() {
             let line = weights.line(k, first..first + scales.len());
-            scales.iter_mut().zip(line).for_each(|(most, w)| *most = math::larger(*most, w.abs()));
+            scales
+                .iter_mut()
+                .zip(line)
+                .for_each(|(most, &w)| *most = math::max_magnitude(&[*most, w]));
         }
     } else {
         for (output, most) in (first..).zip(&mut *scales) {

@@ -10,6 +10,7 @@ use bytemuck::cast_slice_mut;
 
 use super::layout::{Encoding, Layout};
 use super::prefetch::{LINES_AHEAD, prefetch_beyond};
+use super::rotation::rotate;
 use crate::Matrix;
 use crate::cpu::{Cpu, math};
 
@@ -78,29 +79,41 @@ impl Cpu {
             ROWS_PER_TASK * stride,
             |task, out| {
                 let rows = task * ROWS_PER_TASK..task * ROWS_PER_TASK + out.len() / stride;
-                let mut gathered = SPARE_VALUES.take();
-                if x.is_transposed() {
-                    gather(x, rows.clone(), depth.clone(), &mut gathered);
+                let mut copy = SPARE_VALUES.take();
+                let copied = x.is_transposed() || layout.encoding.is_integer();
+                if copied {
+                    copy_rows(x, rows.clone(), depth.clone(), &mut copy);
                 }
                 for (offset, out) in out.chunks_exact_mut(stride).enumerate() {
-                    let values = match x.is_transposed() {
-                        true => &gathered[offset * depth.len()..][..depth.len()],
-                        false => x.line(rows.start + offset, depth.clone()),
-                    };
+                    let place = offset * depth.len()..(offset + 1) * depth.len();
                     self.isa.vectorised(
                         #[inline(always)]
-                        || encode_row(layout.encoding, values, out),
+                        || {
+                            if layout.encoding.is_integer() {
+                                rotate(&mut copy[place.clone()]);
+                            }
+                            let values = if copied {
+                                &copy[place]
+                            } else {
+                                x.line(rows.start + offset, depth.clone())
+                            };
+                            encode_row(layout.encoding, values, out);
+                        },
                     );
                 }
-                SPARE_VALUES.set(gathered);
+                SPARE_VALUES.set(copy);
             },
         );
         EncodedRows { words, rows: x.rows(), first_step: layout.steps(depth.start), steps }
     }
 }
 
-/// Makes some rows of a transposed matrix contiguous.
-fn gather(x: Matrix, rows: Range<usize>, depth: Range<usize>, out: &mut Vec<f32>) {
+/// Lays some rows end to end.
+pub(super) fn copy_rows(x: Matrix, rows: Range<usize>, depth: Range<usize>, out: &mut Vec<f32>) {
+    if !x.is_transposed() {
+        out.clear();
+        return rows.for_each(|row| out.extend(x.line(row, depth.clone())));
+    }
     let length = depth.len();
     out.resize(rows.len() * length, 0.0);
     for (offset, k) in depth.enumerate() {

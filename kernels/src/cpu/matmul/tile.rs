@@ -49,6 +49,7 @@ pub(super) struct Tile<'a> {
 /// The processor must have `D`'s instruction set.
 #[inline(always)]
 pub(super) unsafe fn multiply<D: Dot, const VECTORS: usize>(tile: Tile) {
+    assert_eq!(tile.step_bytes, VECTORS * D::WEIGHT_BYTES, "packed for another instruction set");
     // SAFETY: passed on from the caller.
     unsafe {
         match tile.inputs.len() / tile.stride {
