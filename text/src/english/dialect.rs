@@ -24,20 +24,26 @@ const PATTERNS: [(&str, &str); 17] = [
 ];
 
 /// Beginnings of the words that follow no pattern.
-const STEMS: [(&str, &str); 24] = [
+const STEMS: [(&str, &str); 33] = [
     ("aeroplane", "airplane"),
+    ("afterwards", "afterward"),
     ("aluminium", "aluminum"),
     ("amongst", "among"),
     ("artefact", "artifact"),
+    ("backwards", "backward"),
     ("burnt", "burned"),
     ("cheque", "check"),
     ("cosy", "cozy"),
+    ("doughnut", "donut"),
     ("draught", "draft"),
     ("dreamt", "dreamed"),
     ("enquir", "inquir"),
     ("grey", "gray"),
     ("jewellery", "jewelry"),
     ("kerb", "curb"),
+    ("knelt", "kneeled"),
+    ("leant", "leaned"),
+    ("leapt", "leaped"),
     ("learnt", "learned"),
     ("maths", "math"),
     ("moustache", "mustache"),
@@ -45,7 +51,10 @@ const STEMS: [(&str, &str); 24] = [
     ("plough", "plow"),
     ("practis", "practic"),
     ("pyjama", "pajama"),
+    ("smelt", "smelled"),
     ("spelt", "spelled"),
+    ("spilt", "spilled"),
+    ("spoilt", "spoiled"),
     ("towards", "toward"),
     ("tyre", "tire"),
     ("whilst", "while"),

@@ -10,16 +10,26 @@ const FOREIGN: Class = Class(
      que qui suis sur tu un une vous como con del el ella en es esta las lo los mi muy para pero \
      por se su una y che di gli ho mio molto non sono da em eu meu muito os um uma een het ik \
      niet voor zijn att det har ikke inte jag jeg och og jest nie bir bu ve dan ini itu saya \
-     tidak yang",
+     tidak yang danke den er gibt guten hier kein nach noch oder vielen wie zum beaucoup \
+     bonjour bien fait merci oui bueno buenos gracias hola tengo tiene ciao grazie obrigado",
 );
 
 /// English function words that are just as frequent in some other language.
 const AMBIGUOUS: Class =
-    Class("a also am an as at be do for has her i in is me no of on so to was we will");
+    Class("a also am an as at be do for has her i im in is me no of on so to was we will");
 
 /// Whether `sentence` is evidently not English. In doubt it is English, and so gets checked.
 pub(crate) fn is_foreign(sentence: &str) -> bool {
     is_mostly_another_script(sentence) || has_foreign_vocabulary(sentence)
+}
+
+/// Whether `sentence` has a function word that other languages lack, or nothing but known words.
+///
+/// A short sentence amid foreign ones needs this much to count as English.
+pub(crate) fn looks_english(sentence: &str) -> bool {
+    let words = token::words(sentence);
+    words.iter().any(|word| lexicon::is_function_word(word) && !AMBIGUOUS.contains(word))
+        || words.iter().all(|word| lexicon::is_vocabulary(word) && !FOREIGN.contains(word))
 }
 
 fn is_mostly_another_script(sentence: &str) -> bool {
@@ -48,7 +58,9 @@ fn has_foreign_vocabulary(sentence: &str) -> bool {
         }
     }
     let strange = foreign + unknown.len();
-    let is_misspelt = || unknown.iter().filter(|word| is_slip(word)).count() * 2 > unknown.len();
+    // Trying every slip of a word is slow, and a few words tell as much as all.
+    let sample = &unknown[..unknown.len().min(8)];
+    let is_misspelt = || sample.iter().filter(|word| is_slip(word)).count() * 2 > sample.len();
     match foreign {
         0 => english == 0 && words >= 5 && strange * 5 > words * 4 && !is_misspelt(),
         1 => english == 0 && words >= 3 && strange * 3 >= words * 2 && !is_misspelt(),

@@ -77,6 +77,23 @@ pub(crate) const NUMBERS: Class = Class(
      sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety \
      hundred thousand million billion",
 );
+/// Acronyms that people type in lower case, and that are nothing else when they do.
+pub(crate) const ACRONYMS: Class = Class("bbc cd dvd eu tv uk usa");
+/// Contractions typed without their apostrophe, where that gives no everyday word.
+pub(crate) const BARE_CONTRACTIONS: Class = Class(
+    "aint arent cant couldnt didnt doesnt dont hadnt hasnt havent hes im isnt ive shes shouldnt \
+     thats theres theyre theyve wasnt werent weve whats whos wont wouldnt youre youve",
+);
+const NEGATIVES: Class = Class(
+    "barely cannot hardly neither never no nobody none nor not nothing nowhere unless without",
+);
+
+/// Whether `word` denies something.
+pub(crate) fn is_negative(word: &str) -> bool {
+    NEGATIVES.contains(word)
+        || word.ends_with("n't")
+        || (word.ends_with("nt") && BARE_CONTRACTIONS.contains(word))
+}
 
 /// Whether `word` carries grammar rather than meaning. Contractions of such words count.
 pub(crate) fn is_function_word(word: &str) -> bool {
@@ -89,6 +106,7 @@ pub(crate) fn is_function_word(word: &str) -> bool {
         AUXILIARIES,
         DETERMINERS,
         OTHER_FUNCTION_WORDS,
+        BARE_CONTRACTIONS,
     ];
     word.ends_with("n't") || classes.iter().any(|class| class.contains(head))
 }

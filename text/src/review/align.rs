@@ -36,6 +36,25 @@ pub(super) fn changes(source: &[&str], target: &[&str]) -> Vec<Change> {
     join_moves(changes, source, target)
 }
 
+/// The runs of equal tokens before, between and after `changes`. Some are empty.
+pub(super) fn unchanged_runs(
+    changes: &[Change],
+    source_len: usize,
+    target_len: usize,
+) -> Vec<Change> {
+    let starts = [(0, 0)]
+        .into_iter()
+        .chain(changes.iter().map(|change| (change.source.end, change.target.end)));
+    let ends = changes
+        .iter()
+        .map(|change| (change.source.start, change.target.start))
+        .chain([(source_len, target_len)]);
+    starts
+        .zip(ends)
+        .map(|(start, end)| Change { source: start.0..end.0, target: start.1..end.1 })
+        .collect()
+}
+
 /// One token replaced, deleted or inserted.
 #[derive(Clone, Copy)]
 struct Step<'a> {
@@ -60,6 +79,9 @@ impl<'a> Step<'a> {
 }
 
 const INSERT_OR_DELETE: u32 = 10;
+/// Comparing words is slow, so one replaces another only if their positions differ by no more than
+/// this, plus the difference in the sentences' lengths.
+const DRIFT: usize = 3;
 
 /// Replacing costs less the more alike the tokens are, so that forms of a word line up.
 fn replacement_cost(old: &str, new: &str) -> u32 {
@@ -83,18 +105,17 @@ fn steps<'a>(source: &[&'a str], target: &[&'a str]) -> Vec<Step<'a>> {
     let (source, target) = (&source[..source.len() - end], &target[..target.len() - end]);
 
     // costs[i][j] is the cost of turning source[i..] into target[j..].
+    let reach = source.len().abs_diff(target.len()) + DRIFT;
     let mut costs = vec![vec![0; target.len() + 1]; source.len() + 1];
     for i in (0..=source.len()).rev() {
         for j in (0..=target.len()).rev() {
             costs[i][j] = match (source.get(i), target.get(j)) {
                 (Some(old), Some(new)) => {
                     let skip = costs[i + 1][j].min(costs[i][j + 1]) + INSERT_OR_DELETE;
-                    // Comparing words is the slow part, and most cells cannot gain by it.
-                    let diagonal = costs[i + 1][j + 1];
-                    if diagonal >= skip {
-                        skip
+                    if old == new || i.abs_diff(j) <= reach {
+                        skip.min(costs[i + 1][j + 1] + replacement_cost(old, new))
                     } else {
-                        skip.min(diagonal + replacement_cost(old, new))
+                        skip
                     }
                 }
                 _ => (source.len() - i + target.len() - j) as u32 * INSERT_OR_DELETE,

@@ -2,18 +2,13 @@
 
 use std::ops::Range;
 
+use super::phrase::Phrase;
+use crate::edit::Edit;
 use crate::segment::Sentence;
 use crate::token::is_word;
 
 /// Source bytes and what replaces them.
 pub(super) type Splice = (Range<usize>, String);
-
-/// New text, as the groups of tokens that spaces separate.
-pub(super) struct Phrase {
-    pub chunks: Vec<String>,
-    pub space_before: bool,
-    pub space_after: bool,
-}
 
 /// What lies between two tokens: markup that closes, white space, then markup that opens.
 struct Gap<'a> {
@@ -53,6 +48,7 @@ impl Gap<'_> {
 }
 
 /// A sentence in the text of its passage.
+#[derive(Clone, Copy)]
 pub(super) struct Page<'a> {
     pub text: &'a str,
     pub sentence: &'a Sentence,
@@ -67,6 +63,13 @@ impl Page<'_> {
             (_, true) => self.delete(tokens, phrase.space_after).map(|splice| vec![splice]),
             _ => self.replace(tokens, phrase),
         }
+    }
+
+    /// The edit that makes a splice, unless it would change nothing.
+    pub fn edit(&self, (range, replacement): Splice, confidence: f32) -> Option<Edit> {
+        let Range { start, end } = range;
+        let original = self.text[start..end].to_owned();
+        (original != replacement).then_some(Edit { start, end, original, replacement, confidence })
     }
 
     /// The gap before the token at `index`, which may be one past the last.

@@ -4,7 +4,8 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::output::{Format, Printer};
 use crate::rewrite::Piece;
-use crate::segment::Segmenter;
+use crate::segment::{Layout, Segmenter};
+use crate::tokenized;
 
 const PROSE: Mode = Mode { layout: Layout::Prose, plain: false };
 const TOKENIZED: Mode = Mode { layout: Layout::Tokenized, plain: false };
@@ -18,17 +19,16 @@ fn certain(text: &str) -> Rewrite {
 
 /// The correction of `source` when the model answers every sentence with `rewrite`.
 fn check(source: &str, rewrite: &Rewrite, mode: Mode) -> Correction {
+    check_with(source, rewrite, mode, Thresholds::default())
+}
+
+fn check_with(source: &str, rewrite: &Rewrite, mode: Mode, thresholds: Thresholds) -> Correction {
     let mut segmenter = Segmenter::new(mode, &|_| true);
     let mut passages = segmenter.push(source.as_bytes()).unwrap();
     passages.extend(segmenter.finish().unwrap());
     let mut whole = Correction::default();
     for passage in passages {
-        whole.append(review(
-            passage,
-            std::iter::repeat(vec![rewrite.clone()]),
-            mode,
-            Thresholds::default(),
-        ));
+        whole.append(review(passage, std::iter::repeat(vec![rewrite.clone()]), mode, thresholds));
     }
     whole
 }
@@ -95,6 +95,72 @@ fn names_numbers_and_terms_are_left_as_written() {
         ("He said \"stop\" (twice)!", "He said stop twice."),
         ("We left because the heavy rain flooded roads.", "We left because the roads."),
         ("It is here.", "It is <b>here</b>."),
+    ]);
+}
+
+#[test]
+fn invented_forms_and_spellings_by_ear_are_mended() {
+    assert_accepts(&[
+        ("He brang a mop and sweeped up.", "He brought a mop and swept up."),
+        ("The thiefs misunderstanded it.", "The thieves misunderstood it."),
+        ("She dont care and they wasnt there.", "She doesn't care and they weren't there."),
+        ("One nite is enuf.", "One night is enough."),
+        ("It is for Omar and I.", "It is for Omar and me."),
+    ]);
+    assert_corrects(PROSE, &[("WHOS AT THE DOOR?", "Who's at the door?", "WHO'S AT THE DOOR?")]);
+}
+
+#[test]
+fn names_and_acronyms_take_their_grammar() {
+    assert_accepts(&[
+        ("We took Helens van to the Brown's.", "We took Helen's van to the Browns."),
+        ("Two Italian speak Germany.", "Two Italians speak German."),
+        ("He flew to Portugual in Winter.", "He flew to Portugal in winter."),
+        ("Ask mrs. Oke about tv in the uk.", "Ask Mrs. Oke about TV in the UK."),
+        ("She is a Doctor with ten DVD.", "She is a doctor with ten DVDs."),
+        ("We said 'bye' at the twins party.", "We said 'bye' at the twins' party."),
+    ]);
+    assert_refuses(&[
+        ("We met Charles there.", "We met Charle's there."),
+        ("She left Austria today.", "She left Australia today."),
+        ("He leapt backwards.", "He leaped backward."),
+    ]);
+}
+
+#[test]
+fn amounts_and_labels_keep_their_meaning() {
+    assert_refuses(&[
+        ("It cost a million for thirteen.", "It cost a billion for thirty."),
+        ("It lowercases them.", "It lowers them."),
+        ("| retries |", "The following"),
+        ("| timeout |", "The timeout"),
+        ("- No deps", "No, deps"),
+    ]);
+    assert_corrects(PROSE, &[("## Adress", "Address", "## Address")]);
+}
+
+#[test]
+fn a_reversal_of_meaning_needs_more_confidence() {
+    let corrected = |source: &str, answer: &str| {
+        let thresholds = Thresholds { wording: 2.0, ..Thresholds::uniform(0.0) };
+        check_with(source, &certain(answer), PROSE, thresholds).corrected()
+    };
+    assert_eq!(corrected("We can swim.", "We can't swim."), "We can swim.");
+    assert_eq!(corrected("It is not far.", "It is far."), "It is not far.");
+    assert_eq!(corrected("I didn't not go.", "I didn't go."), "I didn't go.");
+}
+
+#[test]
+fn careless_sentences_are_finished_but_titles_are_not() {
+    assert_accepts(&[
+        ("We left early", "We left early."),
+        ("Where did you park", "Where did you park?"),
+        ("our cat sleep all day", "Our cat sleeps all day."),
+        ("[She live next door.]", "[She lives next door.]"),
+    ]);
+    assert_refuses(&[
+        ("How it works", "How it works."),
+        ("We Need More Trains", "We Need More Trains."),
     ]);
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::html;
 use super::inline::{code_span_len, run_len};
-use crate::english::lexicon;
+use crate::english::lexicon::{self, Class};
 use crate::token;
 
 /// A run of prose within one line.
@@ -34,8 +34,8 @@ enum Inside {
     IndentedCode,
     /// Until a line of at least this run of marks.
     Fence(String),
-    /// An HTML comment or code element. One opened in mid-sentence may be a mere mention of the
-    /// tag, so a blank line ends it too.
+    /// An HTML comment or code element, or a LaTeX environment. One opened in mid-sentence may be
+    /// a mere mention of the tag, so a blank line ends it too.
     Raw {
         closer: String,
         mid_sentence: bool,
@@ -87,6 +87,10 @@ impl Blocks {
         let (content, kind) = strip_markers(body);
         if let Some(fence) = opening_fence(content) {
             return self.enter(Inside::Fence(fence.to_owned()));
+        }
+        if let Some(closer) = latex_closer(content) {
+            self.inside = Inside::Raw { closer, mid_sentence: false };
+            return self.read_more(text, span);
         }
         if !content.contains(char::is_alphanumeric) && !content.contains(['<', '>'])
             || is_link_definition(body)
@@ -176,6 +180,18 @@ fn opening_fence(content: &str) -> Option<&str> {
     let mark = content.chars().next().filter(|c| matches!(c, '`' | '~'))?;
     let (fence, info) = content.split_at(run_len(content, mark));
     (fence.len() >= 3 && !info.contains(mark)).then_some(fence)
+}
+
+/// The text that ends the displayed formula or listing with which `content` starts.
+fn latex_closer(content: &str) -> Option<String> {
+    const NOT_PROSE: Class = Class(
+        "align displaymath eqnarray equation gather lstlisting minted multline tikzpicture verbatim",
+    );
+    if content == "\\[" {
+        return Some("\\]".to_owned());
+    }
+    let (name, _) = content.strip_prefix("\\begin{")?.split_once('}')?;
+    NOT_PROSE.contains(name.trim_end_matches('*')).then(|| format!("\\end{{{name}}}"))
 }
 
 /// Whether a line can be YAML or TOML. Front matter that never closes ends where this fails.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::boundary;
 use super::html::{self, Tag};
 use super::technical::{self, STAND_IN};
 use super::view::View;
@@ -142,6 +143,8 @@ impl<'a> Reader<'a> {
         let label = &rest[1..len - 1];
         if label.starts_with(['^', '!']) || label.bytes().all(|byte| byte.is_ascii_digit()) {
             Some(self.hide(len))
+        } else if label.contains(' ') && boundary::has_final_mark(label) {
+            None
         } else {
             // A bare label may name a link, so changing it could break the link.
             Some(self.protect(STAND_IN, len))
@@ -149,7 +152,7 @@ impl<'a> Reader<'a> {
     }
 
     fn technical(&mut self, c: char) -> Option<usize> {
-        if self.at < self.ordinary_until || "(\"'“‘".contains(c) || technical::is_unreadable(c)
+        if self.at < self.ordinary_until || "([\"'“‘".contains(c) || technical::is_unreadable(c)
         {
             return None;
         }
@@ -201,8 +204,13 @@ fn colour_code_len(text: &str) -> Option<usize> {
 }
 
 fn bracketed_len(text: &str, open: u8, close: u8) -> Option<usize> {
+    let ahead = &text.as_bytes()[..text.len().min(LOOKAHEAD)];
+    // This search is far quicker than counting, and settles a run of opening brackets.
+    if !ahead.contains(&close) {
+        return None;
+    }
     let mut depth = 0;
-    let last = text.bytes().take(LOOKAHEAD).position(|byte| {
+    let last = ahead.iter().position(|&byte| {
         depth += i32::from(byte == open) - i32::from(byte == close);
         depth == 0
     })?;

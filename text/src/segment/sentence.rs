@@ -79,7 +79,10 @@ impl Sentence {
             let is_name = word == "I"
                 || word.starts_with("I'")
                 || (lexicon::NAMES.contains(word) && !lexicon::is_vocabulary(word));
-            let is_acronym = word.len() <= 4 && !is_name && !lexicon::is_vocabulary(word);
+            let is_acronym = word.len() <= 4
+                && !is_name
+                && !lexicon::is_vocabulary(word)
+                && !lexicon::is_function_word(word);
             if word.is_ascii() && !is_acronym {
                 let range = &self.tokens[index].input;
                 let kept = usize::from(is_name || index == words[0]);

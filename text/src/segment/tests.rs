@@ -71,6 +71,8 @@ fn separate_lines_are_not_joined() {
         "milk\nbrown eggs\nbread",
         "retry 1 of 9 failed\nretry 2 of 9 failed",
         "2024-03-01 the pump stopped because the tank was empty\n2024-03-02 the pump started",
+        "error: the disk is full\nwarning: nothing was saved",
+        "Jun 9 08:15:00 pump stopped at the\nJun 9 08:15:07 pump started",
         "From: Ann\nSubject: lunch",
     ] {
         assert_eq!(inputs(text), text.lines().collect::<Vec<_>>());
@@ -101,6 +103,19 @@ fn html_yields_only_its_prose() {
     let text = "<html><style>\np { teh: 1 }\n\n</style><h1>Our shop</h1>\n<!-- teh\n\nnote -->\n\
                 <p>Tea &amp; <em>cake</em> cost <code>n + 1</code>.</p><p>Come in</p>\n<PRE>\nteh art\n</pre>Bye now.";
     assert_eq!(inputs(text), ["Our shop", "Tea & cake cost X.", "Come in", "Bye now."]);
+}
+
+#[test]
+fn displayed_latex_is_skipped() {
+    let text = "We have\n\\begin{align*}\nteh &= a\n\\end{align*}\nand then\n\\[\nb is c\n\\]\nas claimed.";
+    assert_eq!(inputs(text), ["We have", "and then", "as claimed."]);
+}
+
+#[test]
+fn short_sentences_follow_the_language_of_their_paragraph() {
+    let text = "Wir sind heute nicht zu Hause und das ist gut. Bis bald! See you there.";
+    assert_eq!(inputs(text), ["See you there."]);
+    assert_eq!(inputs("Bis bald!"), ["Bis bald!"]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub(super) fn continues(line: &str, next: &str, line_continues: bool) -> bool {
     let words: Vec<&str> = line.split_whitespace().collect();
     let (Some(&first), Some(&last)) = (words.first(), words.last()) else { return false };
     let next_first = next.split_whitespace().next().unwrap_or("");
-    if is_record(next) {
+    if is_record(next) || (has_tag(next) && (has_tag(line) || is_record(line))) {
         return false;
     }
     let needs_more = [ARTICLES, PREPOSITIONS, CONJUNCTIONS, DETERMINERS, AUXILIARIES]
@@ -56,5 +56,16 @@ fn is_record(line: &str) -> bool {
         first.trim_matches(['[', ']', ':']),
         "DEBUG" | "INFO" | "WARN" | "WARNING" | "ERROR"
     );
-    is_stamp || is_level || (token::is_capitalised(first) && first.ends_with(':'))
+    // "Mar  1 10:00:03 host ..."
+    let is_time = |word: &str| word.len() == 8 && word.split(':').all(|part| part.len() == 2);
+    let is_dated =
+        token::is_capitalised(first) && line.split_whitespace().nth(2).is_some_and(is_time);
+    is_stamp || is_dated || is_level || (token::is_capitalised(first) && first.ends_with(':'))
+}
+
+/// Whether `line` starts like `error:` or `[10:02]`. Wrapped prose may do so by chance,
+/// but hardly twice running.
+fn has_tag(line: &str) -> bool {
+    let first = line.split_whitespace().next().unwrap_or("");
+    first.ends_with(':') || (first.starts_with('[') && first.ends_with(']'))
 }
