@@ -115,7 +115,8 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    if let Some(message) = args.misuse() {
+    let bad_search = args.search().check().err().map(|error| error.to_string());
+    if let Some(message) = args.misuse().or(bad_search.as_deref()) {
         clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n")).exit();
     }
     let (layout, format) = (args.layout(), args.output_format());

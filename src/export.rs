@@ -9,7 +9,7 @@ use emend_models::{Bart, DEFAULT_MODEL, Loader, Pretrained, Tuning};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder to write
+    /// The folder to write; it may not hold a model already
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// A model or adapter: a folder, or a Hugging Face hub name
@@ -18,7 +18,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    Pretrained::expect_none_in(&args.out)?;
     let files = Pretrained::open(&args.model, None)?;
+    // The tokenizer is only copied, so check that it loads.
+    files.tokenizer()?;
     let device = Device::cpu(Isa::best(), 1)?;
     // Loading for full fine-tuning merges any adapter and keeps every tensor in f32.
     let mut loader = Loader::new(&files, &device, Precision::F32, Tuning::Full)?;

@@ -39,8 +39,9 @@ pub fn run(args: Args) -> Result<()> {
         display.show(event)
     });
     display.bar.finish_and_clear();
-    result?;
-    display.note(&format!("the model is in {}", args.out.display()));
+    let outcome =
+        if result? { "the model is in" } else { "nothing to train; add a stage to go on from" };
+    display.note(&format!("{outcome} {}", args.out.display()));
     Ok(())
 }
 

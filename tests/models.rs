@@ -57,12 +57,13 @@ fn an_exported_adapter_behaves_as_the_adapter_does() {
 }
 
 #[test]
-fn export_does_not_hide_a_model_behind_an_adapter() {
-    let out = copy_of(TINY_ADAPTER);
-    fails(
-        emend().args(["export", "--model", TINY_BART, "--out"]).arg(out.path()),
-        "holds an adapter",
-    );
+fn export_never_replaces_or_hides_behind_a_model() {
+    for taken in [TINY_BART, TINY_ADAPTER].map(copy_of) {
+        fails(
+            emend().args(["export", "--model", TINY_ADAPTER, "--out"]).arg(taken.path()),
+            "already holds a model",
+        );
+    }
 }
 
 #[test]
@@ -104,6 +105,7 @@ fn weights_that_do_not_match_their_configuration_are_refused() {
     }
     for (key, value, cause) in [
         ("r", 8.into(), "the configuration needs [8, 40]"),
+        ("init_lora_weights", "pissa".into(), "convert the adapter"),
         ("use_dora", true.into(), "use_dora is not supported"),
     ] {
         fails(

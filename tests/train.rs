@@ -107,6 +107,10 @@ fn a_killed_run_resumes_to_the_same_weights() {
         }
         succeeds(workshop.train(&broken, settings).arg("--threads=3"));
         assert_eq!(workshop.logged(&broken, "step", "loss"), losses);
+        assert_eq!(
+            workshop.logged(&broken, "epoch", "epoch"),
+            workshop.logged(&whole, "epoch", "epoch")
+        );
         assert!(
             workshop.read(&format!("{broken}/{weights}"))
                 == workshop.read(&format!("{whole}/{weights}"))
@@ -118,10 +122,7 @@ fn a_killed_run_resumes_to_the_same_weights() {
 fn a_run_takes_a_new_stage_but_not_a_changed_one() {
     let workshop = Workshop::new(STAGE);
     succeeds(&mut workshop.train("grown", &[LORA]));
-    fails(
-        &mut workshop.train("grown", &[LORA, "stage.0.learning_rate=0.1"]),
-        "another stage.0.learning_rate",
-    );
+    fails(&mut workshop.train("grown", &[LORA, "stage.0.dropout=0.1"]), "another stage.0.dropout");
     workshop.write_recipe(&STAGE.repeat(2));
     for out in ["grown", "fresh"] {
         succeeds(&mut workshop.train(out, &[LORA]));
@@ -182,6 +183,7 @@ fn a_loss_that_is_not_finite_stops_the_run_and_spares_the_checkpoint() {
         fails(&mut workshop.train("out", &settings), "not finite after step 1");
         assert_eq!(workshop.logged("out", "start", "resumed"), [false, true]);
         assert_eq!(workshop.logged("out", "step", "loss"), first_loss);
+        succeeds(&mut workshop.train("out", &settings[..2]));
     }
 }
 
@@ -196,4 +198,33 @@ fn mistakes_stop_the_run_before_it_writes() {
 
     succeeds(emend().args(["export", "--model", TINY_BART, "--out"]).arg(workshop.path("taken")));
     fails(&mut workshop.train("taken", &[]), "already holds a model");
+    assert!(!workshop.path("taken/log.jsonl").exists());
+    fs::write(workshop.path("log.jsonl"), "someone's notes").unwrap();
+    fails(&mut workshop.train("", &[]), "is not emend's");
+    assert_eq!(workshop.read("log.jsonl"), b"someone's notes");
+}
+
+#[test]
+fn a_rerun_clears_leftovers_and_notices_a_missing_model() {
+    let workshop = Workshop::new(STAGE);
+    succeeds(&mut workshop.train("out", &[]));
+    let leftover = workshop.path("out/.emend-partial-abc");
+    fs::write(&leftover, "").unwrap();
+    succeeds(&mut workshop.train("out", &[]));
+    assert!(!leftover.exists());
+    fs::remove_file(workshop.path("out/model.safetensors")).unwrap();
+    fails(&mut workshop.train("out", &[]), "is gone");
+}
+
+#[test]
+fn quoted_cells_are_unwrapped_and_old_line_endings_refused() {
+    let workshop = Workshop::new(STAGE);
+    let quoted: String =
+        PAIRS.lines().map(|row| format!("\"{}\"\r\n", row.replace('\t', "\"\t\""))).collect();
+    succeeds(&mut workshop.train("plain", &["stage.0.epochs=1"]));
+    fs::write(workshop.path("pairs.tsv"), quoted).unwrap();
+    succeeds(&mut workshop.train("quoted", &["stage.0.epochs=1"]));
+    assert_eq!(workshop.logged("quoted", "step", "loss"), workshop.logged("plain", "step", "loss"));
+    fs::write(workshop.path("pairs.tsv"), "S It rain .\r\rS It rains .\r").unwrap();
+    fails(&mut workshop.train("m2", &["stage.0.data.0.format=m2"]), "CR alone");
 }

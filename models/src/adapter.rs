@@ -77,6 +77,14 @@ impl AdapterConfig {
                 .is_none_or(|value| [json!(null), json!(false), json!({})].contains(value));
             ensure!(off, "{option} is not supported");
         }
+        // These start from a changed base model, which the adapter does not record.
+        let start = self.rest.get("init_lora_weights").and_then(Value::as_str).unwrap_or_default();
+        let changes_base =
+            ["pissa", "olora", "corda", "loftq"].iter().any(|name| start.starts_with(name));
+        ensure!(
+            !changes_base,
+            "init_lora_weights \"{start}\" is not supported: convert the adapter to plain LoRA"
+        );
         // Rank-stabilised LoRA divides by the rank's root, which is the same as a larger alpha.
         let alpha = if self.use_rslora {
             self.lora_alpha * (self.r as f32).sqrt()

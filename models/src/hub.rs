@@ -46,6 +46,15 @@ impl Folder {
         Folder::on_hub(name_or_dir)
     }
 
+    /// As [`Folder::locate`], for a name that a file records, and so is no typo.
+    pub fn locate_recorded(name: &str) -> Result<Folder> {
+        if is_hub_name(name) && !Path::new(name).exists() {
+            Self::on_hub(name)
+        } else {
+            Self::locate(name)
+        }
+    }
+
     /// The hub repository `owner/name`, whatever the working directory holds.
     pub fn on_hub(name: &str) -> Result<Folder> {
         ensure!(is_hub_name(name), "{name} is not a hub name of the form owner/name");
@@ -102,12 +111,9 @@ impl fmt::Display for Folder {
     }
 }
 
-/// emend's own cache, `emend/` under the Hugging Face home. Creates it if need be.
+/// emend's own cache, `emend/` under the Hugging Face home.
 pub fn cache_dir() -> Result<PathBuf> {
-    let directory = Settings::from_environment()?.home.join("emend");
-    fs::create_dir_all(&directory)
-        .with_context(|| format!("cannot create the cache {}", directory.display()))?;
-    Ok(directory)
+    Ok(Settings::from_environment()?.home.join("emend"))
 }
 
 fn file_in(directory: &Path, name: &str) -> Result<Option<PathBuf>> {

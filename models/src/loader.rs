@@ -87,7 +87,7 @@ impl<'a> Loader<'a> {
         let stray = |name: &String| !self.known.contains(name);
         let weights = &self.files.weights;
         if let Some(name) =
-            weights.tensor_names().iter().find(|name| name.contains(".layers.") && stray(name))
+            weights.tensor_names().iter().find(|name| name.contains("layer") && stray(name))
         {
             bail!("{} holds {name}, which its configuration has no place for", weights.name());
         }

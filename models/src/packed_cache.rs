@@ -1,12 +1,13 @@
 //! Merged, rounded and packed weights, kept on disk so that later runs only map them.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use emend_engine::{Device, FrozenWeights, Precision, Shape};
 
-use crate::hub;
 use crate::tensor_file::{self, Entry, TensorFile};
+use crate::{atomic, hub};
 
 pub(crate) struct PackedCache {
     path: PathBuf,
@@ -46,6 +47,10 @@ impl PackedCache {
     pub fn save(&self) -> Result<()> {
         if !self.outdated {
             return Ok(());
+        }
+        if let Some(folder) = self.path.parent() {
+            // A younger file may belong to another first run.
+            atomic::remove_leftovers(folder, Duration::from_secs(3600));
         }
         let entries = self.matrices.iter().map(|(name, weights)| {
             Entry::raw(name.clone(), weights.byte_length(), || weights.to_bytes())

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -50,7 +50,7 @@ impl Pretrained {
         };
         let (config, lora) = parse_file(&path, parse_adapter_config)?;
         let tensors = TensorFile::open(&folder.file(adapter::WEIGHTS_FILE)?)?;
-        let base = Folder::locate(&config.base_model_name_or_path)
+        let base = Folder::locate_recorded(&config.base_model_name_or_path)
             .with_context(|| format!("cannot open the base model that {} names", path.display()))?;
         Self::from_base(base, config.revision, Some(Adapter { lora, tensors }), folder.is_on_hub())
     }
@@ -84,9 +84,19 @@ impl Pretrained {
         })
     }
 
-    /// Whether `folder` holds a model or an adapter.
-    pub fn is_in(folder: &Path) -> bool {
-        [WEIGHTS_FILE, adapter::WEIGHTS_FILE].iter().any(|name| folder.join(name).exists())
+    /// Fails if saving a model in `folder` would replace or be hidden by a file there.
+    pub fn expect_none_in(folder: &Path) -> Result<()> {
+        for name in
+            [WEIGHTS_FILE, CONFIG_FILE, TOKENIZER_FILE, adapter::WEIGHTS_FILE, adapter::CONFIG_FILE]
+        {
+            let taken = folder.join(name).exists();
+            ensure!(
+                !taken,
+                "{} already holds a model's {name}: choose a new folder",
+                folder.display()
+            );
+        }
+        Ok(())
     }
 
     pub fn config(&self) -> &Config {
@@ -97,10 +107,7 @@ impl Pretrained {
         parse_file(&self.tokenizer_path, |bytes| {
             let tokenizer = Tokenizer::from_json(bytes)?;
             let (tokens, rows) = (tokenizer.vocab_size(), self.config.vocab_size);
-            anyhow::ensure!(
-                tokens <= rows,
-                "it has {tokens} tokens, but the model has only {rows}"
-            );
+            ensure!(tokens <= rows, "it has {tokens} tokens, but the model has only {rows}");
             Ok(tokenizer)
         })
     }
@@ -108,8 +115,8 @@ impl Pretrained {
 
 fn pinned(folder: Folder, revision: Option<&str>) -> Folder {
     match revision {
+        None | Some("main") => folder,
         Some(revision) => folder.at_revision(revision),
-        None => folder,
     }
 }
 

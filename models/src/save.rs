@@ -27,6 +27,10 @@ const GENERATION_KEYS: [&str; 9] = [
 impl Parameters {
     /// Saves an adapter if these are LoRA factors, and otherwise a whole model.
     pub fn save(&self, origin: &Pretrained, folder: &Path, storage: Storage) -> Result<()> {
+        for parameter in self.all.iter().filter(|_| storage == Storage::F16) {
+            let fits = parameter.tensor.to_vec().iter().all(|x| x.abs() <= half::f16::MAX.to_f32());
+            ensure!(fits, "{} has grown too large to save as f16", parameter.name);
+        }
         let entries = self
             .all
             .iter()
@@ -45,11 +49,6 @@ impl Parameters {
                 &lora.config_json(&origin.base, origin.revision.as_deref()),
             );
         }
-        ensure!(
-            !folder.join(adapter::CONFIG_FILE).exists(),
-            "{} holds an adapter, which would be loaded instead of this model: choose another folder",
-            folder.display()
-        );
         save_weights()?;
         let tokenizer = &origin.tokenizer_path;
         let tokenizer =

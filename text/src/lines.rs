@@ -53,14 +53,19 @@ pub fn open(path: &Path) -> Result<impl Iterator<Item = Result<String, Error>> +
         if failed {
             return None;
         }
-        failed = line.is_err();
-        Some(match line {
+        let line = match line {
+            // Such a file would pass for one long line.
+            Ok(line) if number == 1 && line.trim().contains('\r') => {
+                Err(Error::in_file(&path, "lines end in CR alone; save the file with LF or CRLF"))
+            }
             Ok(line) => Ok(line.trim_start_matches(BYTE_ORDER_MARK).to_owned()),
             Err(cause) if cause.kind() == io::ErrorKind::InvalidData => {
                 Err(Error::at_line(&path, number, "not valid UTF-8; save the text as UTF-8"))
             }
             Err(cause) => Err(Error::in_file(&path, cause)),
-        })
+        };
+        failed = line.is_err();
+        Some(line)
     }))
 }
 

@@ -45,8 +45,8 @@ pub(crate) struct Checkpoint<'a> {
 }
 
 impl Checkpoint<'_> {
-    pub fn path(&self) -> PathBuf {
-        self.folder.join("checkpoint.safetensors")
+    pub fn path_in(folder: &Path) -> PathBuf {
+        folder.join("checkpoint.safetensors")
     }
 
     fn tensors(&self) -> impl Iterator<Item = (String, &[usize], &Tensor)> {
@@ -74,7 +74,7 @@ impl Checkpoint<'_> {
             .tensors()
             .map(|(name, shape, tensor)| Entry::tensor(name, shape, tensor, Storage::F32));
         tensor_file::write(
-            &self.path(),
+            &Self::path_in(self.folder),
             entries.collect(),
             (STATE_KEY, &serde_json::to_string(&state)?),
         )
@@ -82,7 +82,7 @@ impl Checkpoint<'_> {
 
     /// Loads the weights and moments, and returns the place in the run and the log's length there.
     pub fn restore(&self) -> Result<(Progress, u64)> {
-        let file = TensorFile::open(&self.path())?;
+        let file = TensorFile::open(&Self::path_in(self.folder))?;
         let not_ours = || format!("{} is not an emend checkpoint", file.name());
         let state: Value = serde_json::from_str(file.metadata(STATE_KEY).with_context(not_ours)?)
             .with_context(not_ours)?;

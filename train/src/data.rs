@@ -50,10 +50,6 @@ impl Mixture {
         Ok(Self { sources, max_tokens: stage.max_tokens, batch_tokens: stage.batch_tokens })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.sources.is_empty()
-    }
-
     pub fn epoch(
         &self,
         seed: u64,

@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
@@ -67,6 +67,14 @@ impl Log {
 
     pub fn length(&self) -> Result<u64> {
         Ok(self.file.metadata()?.len())
+    }
+
+    /// Fails if the file is some other program's log.
+    pub fn expect_ours(&self) -> Result<()> {
+        let contents = fs::read(&self.path)?;
+        let ours = contents.is_empty() || contents.starts_with(br#"{"event":"start""#);
+        ensure!(ours, "{} is not emend's: choose a new folder", self.path.display());
+        Ok(())
     }
 
     /// Forgets what happened after a checkpoint, since it is about to happen again.

@@ -53,6 +53,8 @@ pub(crate) struct Stage {
     pub max_steps: Option<u64>,
     pub batch_tokens: usize,
     pub accumulate: usize,
+    /// Not recorded in checkpoints, so that a run that diverged can resume at a lower rate.
+    #[serde(skip_serializing)]
     pub learning_rate: f32,
     pub schedule: Schedule,
     pub warmup_steps: u64,
@@ -156,12 +158,12 @@ impl Recipe {
 
     fn parse(text: &str, settings: &[String]) -> Result<Self> {
         // From the text first, so that a mistake in the file is reported with its line.
-        let mut recipe: Self = toml::from_str(text)?;
+        toml::from_str::<Self>(text)?;
         let mut tree = Value::Table(text.parse()?);
         for setting in settings {
-            let applied = apply(&mut tree, setting).and_then(|()| Ok(tree.clone().try_into()?));
-            recipe = applied.with_context(|| format!("--set {setting}"))?;
+            apply(&mut tree, setting).with_context(|| format!("--set {setting}"))?;
         }
+        let recipe: Self = tree.try_into().context("--set")?;
         ensure!(!recipe.stages.is_empty(), "there is no [[stage]]");
         for stage in &recipe.stages {
             stage.check().with_context(|| format!("stage `{}`", stage.name))?;
@@ -254,7 +256,8 @@ mod tests {
 
     #[test]
     fn settings_reach_tables_and_arrays() {
-        let settings = ["stage.0.epochs=3", "data_dir=2024", "model.lora={rank=2, alpha=4}"];
+        let settings =
+            ["stage.0.epochs=3", "data_dir=2024", "model.lora.rank=2", "model.lora.alpha=4"];
         let recipe = Recipe { folder: "recipes".into(), ..parse(RECIPE, &settings).unwrap() };
         assert_eq!(recipe.stages[0].epochs, Some(3));
         assert_eq!(recipe.model.lora, Some(Lora { rank: 2, alpha: 4.0 }));

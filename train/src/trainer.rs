@@ -1,11 +1,11 @@
 //! The training loop.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use emend_engine::{AdamW, Device, Gradients, Loss, OptimiserState, Pass, Precision};
-use emend_models::{Bart, Loader, Parameters, Pretrained, Tokenizer};
+use emend_models::{Bart, Loader, Parameters, Pretrained, Tokenizer, atomic};
 
 use crate::checkpoint::{Checkpoint, Progress};
 use crate::data::{Batch, Mixture, derive_seed, target_tokens};
@@ -13,24 +13,33 @@ use crate::log::{Event, Log};
 use crate::recipe::{Recipe, Stage};
 
 /// Trains by `recipe`, leaving the model, a log and a checkpoint in `folder`. If a checkpoint is
-/// already there, the run goes on from it.
+/// already there, the run goes on from it. Returns whether there was anything left to do.
 pub fn train(
     recipe: &Recipe,
     folder: &Path,
     device: &Device,
     observe: &mut dyn FnMut(&Event),
-) -> Result<()> {
+) -> Result<bool> {
     let precision = recipe.precision_on(device)?;
+    if !Checkpoint::path_in(folder).exists() {
+        Pretrained::expect_none_in(folder)?;
+    }
+    let files = Pretrained::open(&recipe.model.base, recipe.model.revision.as_deref())?;
+    let tokenizer = files.tokenizer()?;
     // All data is read first, so that a bad file in the last stage does not wait hours to show.
     let load = |stage: &Stage| {
-        Ok([
-            Mixture::load(recipe, stage, &stage.data)?,
-            Mixture::load(recipe, stage, &stage.validation)?,
-        ])
+        let mut validation = Vec::new();
+        if !stage.validation.is_empty() {
+            let mixture = Mixture::load(recipe, stage, &stage.validation)?;
+            validation = mixture
+                .epoch(recipe.seed, 0, &tokenizer, files.config())
+                .context("validation")?
+                .batches;
+        }
+        Ok((Mixture::load(recipe, stage, &stage.data)?, validation))
     };
-    let data: Vec<[Mixture; 2]> = recipe.stages.iter().map(load).collect::<Result<_>>()?;
+    let data: Vec<(Mixture, Vec<Batch>)> = recipe.stages.iter().map(load).collect::<Result<_>>()?;
 
-    let files = Pretrained::open(&recipe.model.base, recipe.model.revision.as_deref())?;
     let mut loader = Loader::new(&files, device, precision, recipe.tuning())?;
     let model = Bart::load(&mut loader, files.config())?;
     let parameters = loader.finish()?;
@@ -39,22 +48,28 @@ pub fn train(
         folder,
         device,
         precision,
-        tokenizer: files.tokenizer()?,
+        tokenizer,
         files,
         model,
         optimiser: fresh_optimiser(device, &parameters),
         parameters,
         progress: Progress::default(),
+        resumed_in_step: false,
         log: Log::open(folder)?,
         observe,
     };
     trainer.start()?;
-    for (index, [training, validation]) in data.iter().enumerate().skip(trainer.progress.stage) {
+    if trainer.progress.stage_finished && trainer.progress.stage + 1 == data.len() {
+        let model = folder.join(trainer.parameters.weights_file());
+        ensure!(model.exists(), "the run has finished, but {} is gone", model.display());
+        return Ok(false);
+    }
+    for (index, (training, validation)) in data.iter().enumerate().skip(trainer.progress.stage) {
         trainer
             .run_stage(index, training, validation)
             .with_context(|| format!("stage `{}`", recipe.stages[index].name))?;
     }
-    Ok(())
+    Ok(true)
 }
 
 fn fresh_optimiser(device: &Device, parameters: &Parameters) -> Vec<OptimiserState> {
@@ -72,6 +87,8 @@ struct Trainer<'a> {
     parameters: Parameters,
     optimiser: Vec<OptimiserState>,
     progress: Progress,
+    /// The checkpoint was saved inside a step, and so after its epoch was logged.
+    resumed_in_step: bool,
     log: Log,
     observe: &'a mut dyn FnMut(&Event),
 }
@@ -82,16 +99,14 @@ impl<'a> Trainer<'a> {
     }
 
     fn start(&mut self) -> Result<()> {
-        let resumed = self.checkpoint().path().exists();
+        atomic::remove_leftovers(self.folder, Duration::ZERO);
+        let resumed = Checkpoint::path_in(self.folder).exists();
         let mut log_length = 0;
         if resumed {
             (self.progress, log_length) = self.checkpoint().restore()?;
+            self.resumed_in_step = !self.progress.stage_finished;
         } else {
-            ensure!(
-                !Pretrained::is_in(self.folder),
-                "{} already holds a model: train into a new folder",
-                self.folder.display()
-            );
+            self.log.expect_ours()?;
         }
         self.log.rewind(log_length)?;
         let parameters = self
@@ -107,7 +122,7 @@ impl<'a> Trainer<'a> {
         })
     }
 
-    fn run_stage(&mut self, index: usize, training: &Mixture, validation: &Mixture) -> Result<()> {
+    fn run_stage(&mut self, index: usize, training: &Mixture, validation: &[Batch]) -> Result<()> {
         if index > self.progress.stage {
             // The saved model is the best of the stage before.
             self.parameters.restore(self.folder)?;
@@ -118,14 +133,8 @@ impl<'a> Trainer<'a> {
             return Ok(());
         }
         let stage = self.stage();
-        let validation = match validation.is_empty() {
-            true => Vec::new(),
-            false => {
-                validation.epoch(self.recipe.seed, 0, &self.tokenizer, self.files.config())?.batches
-            }
-        };
         while !self.stage_is_over() {
-            self.run_epoch(training, &validation)?;
+            self.run_epoch(training, validation)?;
         }
         self.progress.stage_finished = true;
         self.report(Event::StageEnd {
@@ -166,7 +175,8 @@ impl<'a> Trainer<'a> {
             self.progress.epoch_step < steps_in_epoch,
             "the data has shrunk since the checkpoint"
         );
-        if self.progress.epoch_step == 0 {
+        let already_logged = std::mem::take(&mut self.resumed_in_step);
+        if self.progress.epoch_step == 0 && !already_logged {
             let (pairs, tokens) =
                 (epoch.batches.iter().map(Vec::len).sum(), target_tokens(&epoch.batches));
             self.report(Event::Epoch {
@@ -287,7 +297,7 @@ impl<'a> Trainer<'a> {
     fn expect_finite(&self, value: f64) -> Result<()> {
         ensure!(
             value.is_finite(),
-            "the loss or its gradient is not finite after step {}; any checkpoint in {} is from before that. Try a lower learning_rate",
+            "the loss or its gradient is not finite after step {}; any checkpoint in {} is from before that. Resume with a lower learning_rate",
             self.progress.step,
             self.folder.display()
         );

@@ -26,7 +26,7 @@ pub fn records(spec: &SourceSpec) -> Result<Vec<Record>, Error> {
         records.extend(match spec.format {
             Format::M2 => annotated(path, spec.annotator)?,
             Format::Parallel => parallel(path, &targets.next().ok_or_else(unpaired)?)?,
-            Format::Tsv => by_line(path, tsv_line)?,
+            Format::Tsv => unwrap_cells(by_line(path, tsv_line)?),
             Format::Text => by_line(path, |line| text_line(line, spec.column))?,
             Format::Conllu => by_line(path, |line| Ok(conllu_line(line)))?,
             Format::Marked => by_line(path, marked_line)?,
@@ -54,23 +54,13 @@ fn holds_data(file: &Path) -> bool {
     !name.starts_with('.') && !name.contains("README") && !name.contains("LICENSE")
 }
 
-/// A file whose lines end in CR alone would pass for one long sentence, so it is refused.
-fn read_lines(path: &Path) -> Result<Vec<String>, Error> {
-    match lines::read(path)? {
-        lines if lines.len() == 1 && lines[0].trim().contains('\r') => {
-            Err(Error::in_file(path, "lines end in CR alone; save the file with LF or CRLF"))
-        }
-        lines => Ok(lines),
-    }
-}
-
 /// Parses each line that is not blank.
 fn by_line(
     path: &Path,
     parse: impl Fn(&str) -> Result<Option<Record>, String>,
 ) -> Result<Vec<Record>, Error> {
     let mut records = Vec::new();
-    for (line, number) in read_lines(path)?.into_iter().zip(1..) {
+    for (line, number) in lines::read(path)?.into_iter().zip(1..) {
         if !line.trim().is_empty() {
             records.extend(parse(&line).map_err(|cause| Error::at_line(path, number, cause))?);
         }
@@ -86,18 +76,34 @@ fn tsv_line(line: &str) -> Result<Option<Record>, String> {
         [_, second, ..] if is_heading(second) => Err("the source must be the first column".into()),
         // Spreadsheets pad rows with empty cells.
         [source, target, ref rest @ ..] if rest.iter().all(|cell| cell.is_empty()) => {
-            Ok(Some(Record::Pair { source: unquote(source), target: unquote(target) }))
+            Ok(Some(Record::Pair { source: source.to_owned(), target: target.to_owned() }))
         }
         _ => Err(format!("expected 2 tab-separated columns, found {}", columns.len())),
     }
 }
 
-/// Spreadsheets wrap a cell that has quotation marks in another pair, and double its own.
-fn unquote(cell: &str) -> String {
-    match cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(inner) if inner.contains(r#""""#) => inner.replace(r#""""#, "\""),
-        _ => cell.to_owned(),
+/// Some exporters quote every cell. In a file of several rows, that is no coincidence.
+fn unwrap_cells(mut records: Vec<Record>) -> Vec<Record> {
+    let mut cells: Vec<&mut String> = Vec::new();
+    for record in &mut records {
+        if let Record::Pair { source, target } = record {
+            cells.extend([source, target]);
+        }
     }
+    let all_quoted = cells.len() > 2 && cells.iter().all(|cell| inside_quotes(cell).is_some());
+    for cell in cells {
+        // Otherwise only a cell with quotation marks of its own is wrapped, and those are doubled.
+        if let Some(inner) =
+            inside_quotes(cell).filter(|inner| all_quoted || inner.contains(r#""""#))
+        {
+            *cell = inner.replace(r#""""#, "\"");
+        }
+    }
+    records
+}
+
+fn inside_quotes(cell: &str) -> Option<&str> {
+    cell.strip_prefix('"')?.strip_suffix('"')
 }
 
 fn text_line(line: &str, column: Option<usize>) -> Result<Option<Record>, String> {
@@ -123,7 +129,7 @@ fn marked_line(line: &str) -> Result<Option<Record>, String> {
 }
 
 fn parallel(source_path: &Path, target_path: &Path) -> Result<Vec<Record>, Error> {
-    let (sources, targets) = (read_lines(source_path)?, read_lines(target_path)?);
+    let (sources, targets) = (lines::read(source_path)?, lines::read(target_path)?);
     if !lines::has_count(&sources, targets.len()) && !lines::has_count(&targets, sources.len()) {
         let cause = format!(
             "has {} lines, but its target {} has {}",

@@ -27,7 +27,10 @@ pub fn download(client: &Client, path: &str, remote: &RemoteFile, blob: &Path) -
 
     let progress = progress_bar(path, remote.size, start)?;
     let copied = io::copy(&mut progress.wrap_read(body.into_reader()), &mut file)
-        .context("the download stopped; run the command again to continue it")?;
+        // As text, so that a broken socket is not taken for a closed standard output.
+        .map_err(|cause| {
+            anyhow::anyhow!("the download stopped; run the command again to continue it: {cause}")
+        })?;
     let received = start + copied;
     if let Some(size) = remote.size.filter(|&size| size != received) {
         bail!("received {received} bytes instead of {size}; run the command again");
