@@ -1,0 +1,36 @@
+// Kernels that treat each value alone: one thread for each.
+
+#include "../activation.cuh"
+#include "../reduce.cuh"
+
+KERNEL(256) fill(float* out, float value, size_t count) {
+    size_t i = thread_in_grid();
+    if (i < count) out[i] = value;
+}
+
+// `out` may be either input.
+KERNEL(256) add(const float* a, const float* b, float* out, size_t count) {
+    size_t i = thread_in_grid();
+    if (i < count) out[i] = a[i] + b[i];
+}
+
+KERNEL(256) activation(Activation kind, const float* x, float* out, size_t count) {
+    size_t i = thread_in_grid();
+    if (i < count) out[i] = activate(kind, x[i]);
+}
+
+KERNEL(256) activation_backward(Activation kind, const float* x, float* gradient, size_t count) {
+    size_t i = thread_in_grid();
+    if (i < count) gradient[i] *= slope(kind, x[i]);
+}
+
+// The mask is the CPU's: SplitMix64's output function of the seed and the position.
+KERNEL(256) dropout(float rate, unsigned long long seed, const float* x, float* out, size_t count) {
+    size_t i = thread_in_grid();
+    if (i >= count) return;
+    unsigned long long bits = seed + i * 0x9e3779b97f4a7c15ull;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9ull;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebull;
+    bool kept = int(bits >> 40) >= int(rate * (1 << 24));
+    out[i] = kept ? x[i] * (1.0f / (1.0f - rate)) : 0.0f;
+}
