@@ -162,8 +162,8 @@ Result greet_rank_zero(Communicator& communicator, sockaddr_un address, Greeting
         pause_briefly();
     }
     Result result;
-    bool answered = send_all(socket, &own, sizeof own) && receive_all(socket, &result, sizeof result);
-    return answered ? result : SYSTEM_ERROR;
+    send_all(socket, &own, sizeof own);
+    return receive_all(socket, &result, sizeof result) ? result : SYSTEM_ERROR;
 }
 
 // Calls in a group reach their streams only when it ends.
@@ -190,8 +190,10 @@ Result ncclGetVersion(int* version) {
 }
 
 const char* ncclGetErrorString(Result result) {
-    static const char* meanings[] = {"no error",       "unhandled cuda error", "unhandled system error",
-                                     "internal error", "invalid argument",     "invalid usage"};
+    static const char* meanings[] = {
+        "no error",       "unhandled cuda error", "unhandled system error",
+        "internal error", "invalid argument",     "invalid usage",
+    };
     return unsigned(result) <= INVALID_USAGE ? meanings[result] : "unknown result code";
 }
 

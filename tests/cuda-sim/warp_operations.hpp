@@ -85,7 +85,9 @@ struct MultiplyAdd {
                 a[group + (i & 2 ? 8 : 0)][pair + i % 2 + (i < 4 ? 0 : 8)] = element(own.a, i);
             }
 #pragma GCC unroll 4
-            for (int i = 0; i < 4; i++) b[pair + i % 2 + (i < 2 ? 0 : 8)][group] = element(own.b, i);
+            for (int i = 0; i < 4; i++) {
+                b[pair + i % 2 + (i < 2 ? 0 : 8)][group] = element(own.b, i);
+            }
         }
         // The manual leaves the order and rounding of these additions open.
         for (int m = 0; m < 16; m++) {

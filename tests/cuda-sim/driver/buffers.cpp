@@ -14,7 +14,7 @@ const Buffer& Context::buffer_at(const void* address, size_t bytes) const {
         throw Error{INVALID_VALUE, what + global_memory().locate(address)};
     }
     if (buffer->device == device) return *buffer;
-    throw Error{INVALID_VALUE, text("device %d uses a buffer of device %d", device, buffer->device)};
+    throw Error{INVALID_VALUE, text("the buffer belongs to device %d", buffer->device)};
 }
 
 static size_t free_bytes(const Context& context) {

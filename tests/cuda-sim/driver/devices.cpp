@@ -117,7 +117,8 @@ Status cuDevicePrimaryCtxRetain(Context** retained, int device) {
         require_device(device);
         Context& context = driver.contexts[device];
         context.device = device;
-        if (context.references++ == 0) context.default_stream = context.streams.add(Stream(context));
+        if (!context.references) context.default_stream = context.streams.add(Stream(context));
+        context.references++;
         *retained = &context;
     });
 }

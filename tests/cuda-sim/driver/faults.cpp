@@ -28,8 +28,8 @@ struct {
 
 void on_signal(int number, siginfo_t* signal, void* registers) {
     if (thread_in_kernel == pthread_self()) {
-        // Bit 1 of a page fault's error code.
-        crash = {*signal, bool(static_cast<ucontext_t*>(registers)->uc_mcontext.gregs[REG_ERR] & 2)};
+        auto page_fault_code = static_cast<ucontext_t*>(registers)->uc_mcontext.gregs[REG_ERR];
+        crash = {.signal = *signal, .writing = bool(page_fault_code & 2)};
         siglongjmp(way_out, BY_SIGNAL);
     }
     // The host program's own crash. The instruction is tried again, and meets its own handler.

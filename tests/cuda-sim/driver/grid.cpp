@@ -7,7 +7,6 @@
 #include "grid.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "fiber.hpp"
 #include "memory.hpp"
@@ -106,7 +105,7 @@ void run_warp(size_t first, size_t lanes, bool reversed) {
         for (size_t lane = 1; lane < lanes; lane++) require_same_stop(warp[0], warp[lane]);
         if (warp->stop.reason != Stop::AT_WARP_OPERATION) return;
         if (lanes < LANES) {
-            fault(LAUNCH_FAILED, "a warp of only %zu lanes %s", lanes, warp->stop.describe().c_str());
+            fault(LAUNCH_FAILED, "a warp of %zu lanes %s", lanes, warp->stop.describe().c_str());
         }
         warp->stop.operation(warp_operands + first);
     }

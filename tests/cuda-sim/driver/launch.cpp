@@ -32,12 +32,12 @@ void check_dynamic_shared(const Function& function, size_t bytes) {
     size_t limit = function.max_dynamic_shared.value_or(DEFAULT_SHARED_LIMIT);
     if (bytes > limit) {
         throw Error{INVALID_VALUE,
-                    text("too much shared memory: %zu bytes, where the limit is %zu", bytes, limit)};
+                    text("too much shared memory: %zu bytes, with a limit of %zu", bytes, limit)};
     }
     size_t declared = declared_shared_bytes(*function.entry);
     if (bytes < declared) {
         throw Error{INVALID_VALUE,
-                    text("%zu bytes of dynamic shared memory, but it declares %zu", bytes, declared)};
+                    text("%zu bytes of shared memory, but it declares %zu", bytes, declared)};
     }
 }
 
@@ -113,8 +113,8 @@ extern "C" Status cuLaunchKernel(Handle handle, unsigned grid_x, unsigned grid_y
         const EntryPoint* entry = function->entry;
         size_t shared_limit =
             function->max_dynamic_shared ? settings().raised_shared_limit() : DEFAULT_SHARED_LIMIT;
-        Grid grid = {
-            entry, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, shared_limit};
+        Grid grid = {entry, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
+                     shared_bytes, shared_limit};
         std::vector<char> arguments;
         try {
             check_geometry(*function, grid.size, grid.block_size);

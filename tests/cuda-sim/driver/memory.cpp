@@ -45,8 +45,8 @@ bool Buffer::guards_are_intact() const {
 }
 
 // The first sixteenth stays empty, for negative indices to land in.
-Arena::Arena(size_t capacity)
-    : base(static_cast<char*>(reserve(nullptr, capacity))), capacity(capacity), used(capacity / 16) {
+Arena::Arena(size_t capacity) : capacity(capacity), used(capacity / 16) {
+    base = static_cast<char*>(reserve(nullptr, capacity));
     if (base == MAP_FAILED) throw Error{OUT_OF_MEMORY, "cannot reserve address space"};
 }
 

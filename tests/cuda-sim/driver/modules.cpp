@@ -22,7 +22,8 @@ auto& shared_bytes_of_kernel = *new std::map<std::string, size_t>;
 bool load_compiled_kernels() {
     const char* paths = getenv("CUDA_SIM_MODULES") ?: "";
     while (size_t length = strcspn(paths, ":")) {
-        if (!dlopen(std::string(paths, length).c_str(), RTLD_NOW)) throw Error{NOT_FOUND, dlerror()};
+        std::string path(paths, length);
+        if (!dlopen(path.c_str(), RTLD_NOW)) throw Error{NOT_FOUND, dlerror()};
         paths += length + strspn(paths + length, ":");
     }
     return true;
@@ -78,7 +79,7 @@ Status cuModuleLoadData(Handle* module, const char* source) {
         context.forbid_in_capture();
         Ptx ptx = parse_ptx(source);
         if (ptx.oldest_driver > settings().driver_version) {
-            throw Error{UNSUPPORTED_PTX_VERSION, text("the PTX needs driver %d", ptx.oldest_driver)};
+            throw Error{UNSUPPORTED_PTX_VERSION, text("it needs driver %d", ptx.oldest_driver)};
         }
         if (ptx.target > settings().capability) {
             throw Error{INVALID_PTX, text("the PTX is for sm_%d, and the device is sm_%d",
@@ -121,8 +122,9 @@ Status cuFuncSetAttribute(Handle handle, int attribute, int value) {
         }
         size_t limit = settings().raised_shared_limit();
         if (size_t(value) > limit) {
-            throw Error{INVALID_VALUE, text("%s: too much shared memory: %d bytes of the device's %zu",
-                                            function->entry->name, value, limit)};
+            throw Error{INVALID_VALUE,
+                        text("%s: too much shared memory: %d bytes of the device's %zu",
+                             function->entry->name, value, limit)};
         }
         function->max_dynamic_shared = value;
     });

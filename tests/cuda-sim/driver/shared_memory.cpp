@@ -112,7 +112,7 @@ bool is_shared(const void* address) { return shared_memory().contains(address); 
 // holds poison, so that neither the old contents nor the new can be relied on.
 void start_copy(void* to, const void* from, bool inside) {
     if (!is_shared(to) || (inside && !global_memory().contains(from))) {
-        fault(ILLEGAL_ADDRESS, "cp.async from %p to %p is not from global to shared memory", from, to);
+        fault(ILLEGAL_ADDRESS, "cp.async from %p to %p, not global to shared memory", from, to);
     }
     Copies& copies = own_copies();
     Copy copy = {to, {}, copies.open_group};
@@ -125,8 +125,9 @@ void commit_copies() { own_copies().open_group++; }
 
 void land_copies(int pending_groups) {
     Copies& copies = own_copies();
+    int first_pending = copies.open_group - pending_groups;
     auto copy = copies.pending.begin();
-    for (; copy != copies.pending.end() && copy->group < copies.open_group - pending_groups; ++copy) {
+    for (; copy != copies.pending.end() && copy->group < first_pending; ++copy) {
         memcpy(copy->to, copy->bytes, sizeof copy->bytes);
     }
     copies.pending.erase(copies.pending.begin(), copy);
