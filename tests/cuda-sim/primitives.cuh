@@ -133,3 +133,6 @@ inline void multiply_add(float (&sums)[4], const unsigned (&a)[4], unsigned b0, 
 #endif
 
 }  // namespace device
+
+// Kernel files are compiled inside the namespace, but may name their own functions as `::name`.
+using namespace device;
