@@ -1,0 +1,31 @@
+// Label-smoothed cross-entropy, with a block for each row of logits:
+//
+//   loss     = log Σ exp(logit) − (1 − ε)·logit[target] − (ε / V)·Σ logit
+//   gradient = softmax − ε / V − (1 − ε)·onehot(target)
+//
+// The first pass finds both sums. The second overwrites the logits with their gradient, so
+// probabilities are never stored. It runs backwards, starting with what is still in the cache.
+
+#include "../logits.cuh"
+
+KERNEL(512) cross_entropy(float* all_logits, int tokens, const int* targets, float smoothing,
+                          unsigned with_gradient, float* losses) {
+    float* logits = all_logits + size_t(blockIdx.x) * tokens;
+    int target = targets[blockIdx.x];
+    // Read before the reductions' barriers, after which another thread overwrites it.
+    float target_logit = logits[target];
+
+    float sum = 0.0f, spread = smoothing / tokens;
+    float normaliser = log_normaliser(logits, tokens, [&](float logit, int) { sum += logit; });
+    sum = block_sum(sum);
+    if (threadIdx.x == 0) {
+        losses[blockIdx.x] = normaliser - (1.0f - smoothing) * target_logit - spread * sum;
+    }
+    if (!with_gradient) return;
+
+#pragma unroll 4
+    for (int token = tokens - 1 - threadIdx.x; token >= 0; token -= blockDim.x) {
+        float expected = spread + (token == target ? 1.0f - smoothing : 0.0f);
+        logits[token] = fast_exp(logits[token] - normaliser) - expected;
+    }
+}
