@@ -1,19 +1,45 @@
 //! Options that several commands share.
 
+use std::io::{self, Write};
 use std::num::NonZero;
+use std::str::FromStr;
 use std::{env, thread};
 
-use anyhow::{Result, anyhow, ensure};
-use emend_engine::{Device, Isa, Precision};
+use anyhow::{Result, anyhow};
+use emend_engine::{Device, Error, GpuError, Isa, Precision};
 use emend_infer::Generator;
 use emend_models::DEFAULT_MODEL;
 
 /// Forces a slower instruction set, so that one machine can run each path.
 const ISA_VARIABLE: &str = "EMEND_ISA";
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DeviceName {
+    Auto,
+    Cpu,
+    /// A GPU, by number if one is given.
+    Cuda(Option<usize>),
+}
+
+impl FromStr for DeviceName {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match &*name.to_ascii_lowercase() {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda(None)),
+            other => match other.strip_prefix("cuda:").map(str::parse) {
+                Some(Ok(index)) => Ok(Self::Cuda(Some(index))),
+                _ => Err(anyhow!("there is no device `{name}`: choose auto, cpu, cuda or cuda:N")),
+            },
+        }
+    }
+}
+
 #[derive(clap::Args)]
 pub struct DeviceOptions {
-    /// Where to compute: auto or cpu
+    /// Where to compute: auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     device: String,
     /// CPU threads [default: one for each core]
@@ -21,13 +47,37 @@ pub struct DeviceOptions {
     threads: Option<u16>,
 }
 
+/// A closed standard error is no reason to stop.
+fn note(text: std::fmt::Arguments) {
+    let _ = writeln!(io::stderr(), "note: {text}");
+}
+
 impl DeviceOptions {
-    pub fn device(&self) -> Result<Device> {
-        ensure!(
-            ["auto", "cpu"].contains(&&*self.device),
-            "there is no device `{}`: this emend runs on the cpu",
-            self.device
-        );
+    /// `auto` takes the first GPU if it works and has the `precision` asked for.
+    pub fn device(&self, precision: Option<Precision>) -> Result<Device> {
+        match self.device.parse()? {
+            DeviceName::Cpu => self.cpu(),
+            DeviceName::Cuda(index) => Ok(Device::cuda(index.unwrap_or(0))?),
+            DeviceName::Auto => {
+                let suitable = Device::cuda(0).and_then(|gpu| {
+                    gpu.expect_precision(precision.unwrap_or(Precision::F32)).map(|()| gpu)
+                });
+                match suitable {
+                    Ok(gpu) => {
+                        note(format_args!("using {gpu}"));
+                        return Ok(gpu);
+                    }
+                    Err(Error::Gpu(
+                        GpuError::NoDriver | GpuError::NoDevices | GpuError::Precision(_),
+                    )) => {}
+                    Err(cause) => note(format_args!("using the CPU, since {cause}")),
+                }
+                self.cpu()
+            }
+        }
+    }
+
+    fn cpu(&self) -> Result<Device> {
         let isa = match env::var(ISA_VARIABLE) {
             Ok(name) if !name.is_empty() => {
                 Isa::named(&name).map_err(|error| anyhow!("{ISA_VARIABLE}: {error}"))?
@@ -44,15 +94,17 @@ pub struct ModelOptions {
     /// A model or adapter: a folder, or a Hugging Face hub name
     #[arg(long, value_name = "NAME|DIR", default_value = DEFAULT_MODEL)]
     model: String,
-    /// The precision of matrix products: f32, bf16 or int8
-    #[arg(long, default_value = "int8")]
-    precision: Precision,
+    /// The precision of matrix products: f32, bf16 or int8 [default: int8, and bf16 on a GPU]
+    #[arg(long)]
+    precision: Option<Precision>,
     #[command(flatten)]
     device: DeviceOptions,
 }
 
 impl ModelOptions {
     pub fn generator(&self) -> Result<Generator> {
-        Generator::load(&self.model, &self.device.device()?, self.precision)
+        let device = self.device.device(self.precision)?;
+        let precision = self.precision.unwrap_or_else(|| device.inference_precision());
+        Generator::load(&self.model, &device, precision)
     }
 }

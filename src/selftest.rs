@@ -13,7 +13,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let device = args.device.device()?;
+    let device = args.device.device(None)?;
     let mut out = io::stdout().lock();
     writeln!(out, "device: {device}")?;
     let (mut passed, mut failed) = (0, 0);
@@ -21,11 +21,11 @@ pub fn run(args: Args) -> Result<()> {
         let (verdict, count) =
             if outcome.passed() { ("ok", &mut passed) } else { ("FAILED", &mut failed) };
         *count += 1;
-        writeln!(
-            out,
-            "{:<30} {verdict:<6} error {:.1e} (limit {:.0e})",
-            outcome.name, outcome.error, outcome.tolerance
-        )?;
+        let detail = match &outcome.error {
+            Ok(error) => format!("error {error:.1e} (limit {:.0e})", outcome.tolerance),
+            Err(cause) => cause.to_string(),
+        };
+        writeln!(out, "{:<30} {verdict:<6} {detail}", outcome.name)?;
     }
     writeln!(out, "{passed} passed, {failed} failed")?;
     ensure!(failed == 0, "{failed} kernel checks failed on {device}");

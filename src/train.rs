@@ -35,9 +35,9 @@ pub fn run(args: Args) -> Result<()> {
     let mut recipe = Recipe::load(&args.recipe, &args.set)?;
     recipe.precision = args.precision.map(|precision| precision.to_string()).or(recipe.precision);
     let mut display = Display::new()?;
-    let result = emend_train::train(&recipe, &args.out, &args.device.device()?, &mut |event| {
-        display.show(event)
-    });
+    let device =
+        args.device.device(recipe.precision.as_deref().and_then(|name| name.parse().ok()))?;
+    let result = emend_train::train(&recipe, &args.out, &device, &mut |event| display.show(event));
     display.bar.finish_and_clear();
     let outcome =
         if result? { "the model is in" } else { "nothing to train; add a stage to go on from" };

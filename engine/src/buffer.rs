@@ -1,71 +1,62 @@
-//! Reusable memory for tensors.
-//!
-//! Fresh memory costs a page fault for every 4 KB, which is more than most kernels spend on it.
-//! Freed buffers therefore wait in a list for their size class. Classes are powers of two, and the
-//! unused end of a buffer is never touched, so it takes no real memory.
+//! 32-bit words in the memory of some device.
 
-use std::collections::HashMap;
-use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use emend_kernels::cpu::Pages;
+use bytemuck::Pod;
+use emend_kernels::cuda::Memory;
+use parking_lot::{
+    MappedRwLockReadGuard, MappedRwLockWriteGuard, RwLock, RwLockReadGuard, RwLockWriteGuard,
+};
 
-#[derive(Clone, Default)]
-pub(crate) struct BufferPool(Arc<Mutex<HashMap<usize, Vec<Pages>>>>);
+use crate::Result;
+use crate::host_memory::HostBuffer;
 
-impl BufferPool {
-    fn idle(&self) -> MutexGuard<'_, HashMap<usize, Vec<Pages>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+pub(crate) const WRONG_DEVICE: &str = "an operation was given a tensor of another device";
 
-    /// A buffer that starts on a cache line and holds whatever its last user left.
-    pub fn take(&self, length: usize) -> Buffer {
-        let class = (length * size_of::<f32>()).next_power_of_two();
-        let reused = self.idle().get_mut(&class).and_then(Vec::pop);
-        Buffer { pages: reused.unwrap_or_else(|| Pages::zeroed(class)), length, pool: self.clone() }
-    }
+pub(crate) type Reading<'a, T> = MappedRwLockReadGuard<'a, [T]>;
+pub(crate) type Writing<'a, T> = MappedRwLockWriteGuard<'a, [T]>;
+
+/// Clones share their words.
+#[derive(Clone)]
+pub(crate) enum Buffer {
+    Host(Arc<RwLock<HostBuffer>>),
+    Cuda(Memory),
 }
 
-pub(crate) struct Buffer {
-    pages: Pages,
-    length: usize,
-    pool: BufferPool,
-}
-
-impl Deref for Buffer {
-    type Target = [f32];
-
-    fn deref(&self) -> &[f32] {
-        bytemuck::cast_slice(&self.pages.as_ref()[..self.length * size_of::<f32>()])
+impl From<HostBuffer> for Buffer {
+    fn from(buffer: HostBuffer) -> Self {
+        Self::Host(Arc::new(RwLock::new(buffer)))
     }
 }
 
-impl DerefMut for Buffer {
-    fn deref_mut(&mut self) -> &mut [f32] {
-        bytemuck::cast_slice_mut(&mut self.pages.as_mut()[..self.length * size_of::<f32>()])
+impl Buffer {
+    pub fn assign<T: Pod>(&self, values: &[T]) -> Result<()> {
+        match self {
+            Self::Host(_) => self.write().copy_from_slice(values),
+            Self::Cuda(memory) => memory.assign(values)?,
+        }
+        Ok(())
     }
-}
 
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        let pages = std::mem::take(&mut self.pages);
-        self.pool.idle().entry(pages.as_ref().len()).or_default().push(pages);
+    pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
+        match self {
+            Self::Host(_) => Ok(self.read().to_vec()),
+            Self::Cuda(memory) => Ok(memory.download()?),
+        }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    pub fn read<T: Pod>(&self) -> Reading<'_, T> {
+        let Self::Host(words) = self else { panic!("{WRONG_DEVICE}") };
+        RwLockReadGuard::map(words.read_recursive(), |words| bytemuck::cast_slice(words))
+    }
 
-    #[test]
-    fn freed_memory_is_reused_and_live_memory_is_not() {
-        let pool = BufferPool::default();
-        let first = pool.take(1000);
-        let address = first.as_ptr();
-        assert_eq!(address.addr() % 64, 0);
-        assert_ne!(pool.take(1000).as_ptr(), address);
-        drop(first);
-        let second = pool.take(900);
-        assert_eq!((second.as_ptr(), second.len()), (address, 900));
+    pub fn write<T: Pod>(&self) -> Writing<'_, T> {
+        let Self::Host(words) = self else { panic!("{WRONG_DEVICE}") };
+        RwLockWriteGuard::map(words.write(), |words| bytemuck::cast_slice_mut(words))
+    }
+
+    pub fn memory(&self) -> &Memory {
+        let Self::Cuda(memory) = self else { panic!("{WRONG_DEVICE}") };
+        memory
     }
 }

@@ -4,20 +4,29 @@
 //! inference, or records a tape when the pass is a training one. Nothing here lends out a tensor's
 //! memory: values cross between host and device only by explicit copies.
 
+mod backend;
 mod buffer;
 mod device;
+mod host_memory;
 mod ops;
 mod optimiser;
 mod pass;
+mod search;
+mod selftest;
 mod tensor;
 mod weights;
 
 pub use device::Device;
 pub use emend_kernels::cpu::{Isa, SharedBytes};
+pub use emend_kernels::cuda::{
+    Error as GpuError, SearchSettings, Strategy, device_count as gpu_count,
+};
 pub use emend_kernels::{Activation, AdamW, Candidate, Precision, Span};
-pub use ops::{AttentionPlan, LinearOptions, Loss};
+pub use ops::{AttentionPlan, Choices, LinearOptions, Loss};
 pub use optimiser::OptimiserState;
 pub use pass::{Gradients, Pass};
+pub use search::{DecoderInputs, DeviceSearch};
+pub use selftest::Outcome;
 pub use tensor::{Indices, Shape, Tensor};
 pub use weights::{FrozenWeights, Weights};
 
@@ -31,6 +40,17 @@ pub enum Error {
     NoGradient(&'static str),
     #[error("cannot start threads: {0}")]
     Threads(std::io::Error),
+    #[error("{0} needs a GPU")]
+    NeedsGpu(&'static str),
+    #[error(transparent)]
+    Gpu(#[from] GpuError),
+}
+
+impl Error {
+    /// Whether less work at a time might succeed.
+    pub fn is_out_of_memory(&self) -> bool {
+        matches!(self, Self::Gpu(GpuError::OutOfMemory { .. }))
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

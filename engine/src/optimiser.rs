@@ -1,9 +1,8 @@
 //! AdamW's state for one parameter.
 
 use emend_kernels::AdamW;
-use emend_kernels::cpu::Moments;
 
-use crate::{Device, Gradients, Tensor};
+use crate::{Device, Gradients, Result, Tensor};
 
 pub struct OptimiserState {
     pub parameter: Tensor,
@@ -12,24 +11,18 @@ pub struct OptimiserState {
 }
 
 impl OptimiserState {
-    pub fn new(device: &Device, parameter: &Tensor) -> Self {
-        Self {
+    pub fn new(device: &Device, parameter: &Tensor) -> Result<Self> {
+        Ok(Self {
             parameter: parameter.clone(),
-            first_moment: device.zeros(parameter.shape()),
-            second_moment: device.zeros(parameter.shape()),
-        }
+            first_moment: device.zeros(parameter.shape())?,
+            second_moment: device.zeros(parameter.shape())?,
+        })
     }
 
     /// Updates the parameter in place. One that the loss did not reach is left alone.
-    pub fn update(&self, adam: AdamW, gradients: &Gradients) {
-        let Some(gradient) = gradients.of(&self.parameter) else { return };
-        let (mut first, mut second) = (self.first_moment.write(), self.second_moment.write());
-        let moments = Moments { first: &mut first, second: &mut second };
-        gradients.device.kernels().adamw(
-            adam,
-            &gradient.read(),
-            moments,
-            &mut self.parameter.write(),
-        );
+    pub fn update(&self, adam: AdamW, gradients: &Gradients) -> Result<()> {
+        let Some(gradient) = gradients.of(&self.parameter) else { return Ok(()) };
+        let moments = [&self.first_moment, &self.second_moment];
+        gradients.device.kernels().adamw(adam, gradient, moments, &self.parameter)
     }
 }

@@ -98,33 +98,43 @@ impl Gradients {
     }
 
     /// The Euclidean norm of the given parameters' gradients, taken together.
-    pub fn norm<'a>(&self, parameters: impl IntoIterator<Item = &'a Tensor>) -> f64 {
-        let gradients = parameters.into_iter().filter_map(|parameter| self.of(parameter));
-        gradients
-            .map(|gradient| self.device.kernels().sum_of_squares(&gradient.read()))
-            .sum::<f64>()
-            .sqrt()
+    pub fn norm<'a>(&self, parameters: impl IntoIterator<Item = &'a Tensor>) -> Result<f64> {
+        let gradients: Vec<&Tensor> =
+            parameters.into_iter().filter_map(|parameter| self.of(parameter)).collect();
+        Ok(self.device.kernels().sum_of_squares(&gradients)?.sqrt())
     }
 
     /// Adds `gradient`, which nothing else may be using, to the sum for `id`.
-    pub(crate) fn add(&mut self, id: Option<GradientId>, gradient: Tensor) {
+    pub(crate) fn add(&mut self, id: Option<GradientId>, gradient: Tensor) -> Result<()> {
         match id.map(|id| self.sums.entry(id)) {
-            Some(Entry::Occupied(sum)) => {
-                self.device.kernels().add(&gradient.read(), &mut sum.get().write())
-            }
+            Some(Entry::Occupied(sum)) => self.device.kernels().add(&gradient, sum.get())?,
             Some(Entry::Vacant(place)) => _ = place.insert(gradient),
             None => {}
         }
+        Ok(())
+    }
+
+    /// Adds the gradient of a bias that was added to every row.
+    pub(crate) fn add_column_sums(&mut self, id: Option<GradientId>, d_out: &Tensor) -> Result<()> {
+        let Some(id) = id else { return Ok(()) };
+        let d_bias = self.sum_to_add_to(id, [1, d_out.columns()])?;
+        self.device.kernels().add_column_sums(d_out, &d_bias)
     }
 
     /// The sum for a kernel that can either add or overwrite, and whether it must add.
-    pub(crate) fn sum_to_write(&mut self, id: GradientId, shape: Shape) -> (Tensor, bool) {
-        let started = self.sums.contains_key(&id);
-        (self.sums.entry(id).or_insert_with(|| self.device.allocate(shape)).clone(), started)
+    pub(crate) fn sum_to_write(&mut self, id: GradientId, shape: Shape) -> Result<(Tensor, bool)> {
+        Ok(match self.sums.entry(id) {
+            Entry::Occupied(sum) => (sum.get().clone(), true),
+            Entry::Vacant(place) => (place.insert(self.device.allocate(shape)?).clone(), false),
+        })
     }
 
     /// The sum for a kernel that always adds.
-    pub(crate) fn sum_to_add_to(&mut self, id: GradientId, shape: Shape) -> Tensor {
-        self.sums.entry(id).or_insert_with(|| self.device.zeros(shape)).clone()
+    pub(crate) fn sum_to_add_to(&mut self, id: GradientId, shape: Shape) -> Result<Tensor> {
+        let (sum, started) = self.sum_to_write(id, shape)?;
+        if !started {
+            self.device.kernels().fill(0.0, &sum)?;
+        }
+        Ok(sum)
     }
 }

@@ -1,9 +1,10 @@
 //! Matrices and index lists in device memory.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use crate::buffer::Buffer;
+use emend_kernels::cuda::Memory;
+
+use crate::buffer::{Buffer, Reading, Writing};
 use crate::{Error, Result};
 
 /// Rows and columns. Sentences are packed without padding, so no tensor needs more dimensions.
@@ -16,14 +17,14 @@ pub(crate) struct GradientId(u64);
 /// A matrix of f32. Clones share their values.
 #[derive(Clone)]
 pub struct Tensor {
-    buffer: Arc<RwLock<Buffer>>,
+    buffer: Buffer,
     shape: Shape,
     pub(crate) gradient_id: Option<GradientId>,
 }
 
 impl Tensor {
     pub(crate) fn new(buffer: Buffer, shape: Shape) -> Self {
-        Self { buffer: Arc::new(RwLock::new(buffer)), shape, gradient_id: None }
+        Self { buffer, shape, gradient_id: None }
     }
 
     pub fn shape(&self) -> Shape {
@@ -45,8 +46,8 @@ impl Tensor {
     }
 
     /// Copies the values to the host.
-    pub fn to_vec(&self) -> Vec<f32> {
-        self.read().to_vec()
+    pub fn to_vec(&self) -> Result<Vec<f32>> {
+        self.buffer.to_vec()
     }
 
     /// Replaces the values with ones from the host.
@@ -58,8 +59,7 @@ impl Tensor {
                 actual: [1, values.len()],
             });
         }
-        self.write().copy_from_slice(values);
-        Ok(())
+        self.buffer.assign(values)
     }
 
     pub(crate) fn expect_shape(&self, what: &'static str, expected: Shape) -> Result<()> {
@@ -69,35 +69,46 @@ impl Tensor {
         }
     }
 
-    pub(crate) fn read(&self) -> RwLockReadGuard<'_, Buffer> {
-        self.buffer.read().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn read(&self) -> Reading<'_, f32> {
+        self.buffer.read()
     }
 
-    pub(crate) fn write(&self) -> RwLockWriteGuard<'_, Buffer> {
-        self.buffer.write().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn write(&self) -> Writing<'_, f32> {
+        self.buffer.write()
+    }
+
+    pub(crate) fn memory(&self) -> &Memory {
+        self.buffer.memory()
     }
 }
 
 /// Token ids, positions or row numbers.
 #[derive(Clone)]
 pub struct Indices {
-    values: Arc<[u32]>,
-    largest: Option<u32>,
+    buffer: Buffer,
+    count: usize,
+    /// Every index is below this. The host keeps it, so that bounds are checked without a copy.
+    end: usize,
 }
 
 impl Indices {
-    pub(crate) fn new(values: Vec<u32>) -> Self {
-        Self { largest: values.iter().copied().max(), values: values.into() }
+    pub(crate) fn new(buffer: Buffer, count: usize, end: usize) -> Self {
+        Self { buffer, count, end }
     }
 
-    pub(crate) fn values(&self) -> &[u32] {
-        &self.values
+    pub(crate) fn count(&self) -> usize {
+        self.count
     }
 
     pub(crate) fn expect_below(&self, rows: usize) -> Result<()> {
-        match self.largest.map(|index| index as usize) {
-            Some(index) if index >= rows => Err(Error::Index { index, rows }),
-            _ => Ok(()),
-        }
+        if self.end > rows { Err(Error::Index { index: self.end - 1, rows }) } else { Ok(()) }
+    }
+
+    pub(crate) fn read(&self) -> Reading<'_, u32> {
+        self.buffer.read()
+    }
+
+    pub(crate) fn memory(&self) -> &Memory {
+        self.buffer.memory()
     }
 }

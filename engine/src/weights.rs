@@ -1,9 +1,10 @@
 //! The right-hand side of a product: one row for each output.
 
-use emend_kernels::cpu::{PACKING_VERSION, Packed, SharedBytes};
-use emend_kernels::{Epilogue, Matrix, Precision};
+use emend_kernels::cpu::SharedBytes;
+use emend_kernels::{Matrix, Precision};
 
-use crate::{Device, Shape, Tensor};
+use crate::backend::Packed;
+use crate::{Device, Error, Result, Shape, Tensor};
 
 #[derive(Clone)]
 pub enum Weights {
@@ -15,45 +16,56 @@ pub enum Weights {
 /// Weights that are rounded and packed once.
 #[derive(Clone)]
 pub struct FrozenWeights {
+    shape: Shape,
     forward: Packed,
     /// The transpose, which carries gradients back to the input.
     backward: Option<Packed>,
 }
 
 impl FrozenWeights {
-    /// The packed form, which [`Device::adopt`] takes back. Its length is a multiple of 64.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        self.forward.bytes().to_vec()
+    /// The packed form, which [`Device::adopt`] takes back.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        match &self.forward {
+            Packed::Cpu(packed) => Ok(packed.bytes().to_vec()),
+            Packed::Cuda(packed) => Ok(packed.values().download()?),
+        }
     }
 
     pub fn byte_length(&self) -> usize {
-        self.forward.bytes().len()
+        match &self.forward {
+            Packed::Cpu(packed) => packed.bytes().len(),
+            Packed::Cuda(packed) => packed.values().words() * size_of::<u32>(),
+        }
     }
 }
 
 impl Device {
     /// Packs weights for inference.
-    pub fn freeze(&self, values: &[f32], depth: usize, precision: Precision) -> FrozenWeights {
-        FrozenWeights {
-            forward: self.kernels().pack(Matrix::new(values, depth), precision),
-            backward: None,
-        }
+    pub fn freeze(
+        &self,
+        values: &[f32],
+        shape: Shape,
+        precision: Precision,
+    ) -> Result<FrozenWeights> {
+        let forward = self.kernels().pack_host(Matrix::new(values, shape[1]), precision)?;
+        Ok(FrozenWeights { shape, forward, backward: None })
     }
 
     /// Packs weights that gradients pass through without changing them.
     pub fn freeze_for_training(
         &self,
         values: &[f32],
-        depth: usize,
+        shape: Shape,
         precision: Precision,
-    ) -> FrozenWeights {
-        let backward = self.kernels().pack(Matrix::new(values, depth).transpose(), precision);
-        FrozenWeights { backward: Some(backward), ..self.freeze(values, depth, precision) }
+    ) -> Result<FrozenWeights> {
+        let transposed = Matrix::new(values, shape[1]).transpose();
+        let backward = Some(self.kernels().pack_host(transposed, precision)?);
+        Ok(FrozenWeights { backward, ..self.freeze(values, shape, precision)? })
     }
 
     /// Names the packed layout. Bytes may be adopted only under the name that they were made with.
     pub fn packing_name(&self, precision: Precision) -> String {
-        format!("{precision}-{}-v{PACKING_VERSION}", self.kernels().isa())
+        format!("{precision}-{}", self.kernels().layout_name())
     }
 
     /// Uses stored bytes as weights, or returns `None` if they do not fit the shape.
@@ -62,22 +74,9 @@ impl Device {
         bytes: SharedBytes,
         shape: Shape,
         precision: Precision,
-    ) -> Option<FrozenWeights> {
-        let forward = self.kernels().adopt_packed(bytes, shape, precision)?;
-        Some(FrozenWeights { forward, backward: None })
-    }
-
-    /// Adds the product of `left` and `right`'s transpose to `out`, or overwrites it.
-    pub(crate) fn multiply(
-        &self,
-        left: Matrix,
-        right: Matrix,
-        precision: Precision,
-        epilogue: Epilogue,
-        out: &Tensor,
-    ) {
-        let right = self.kernels().pack(right, precision);
-        self.kernels().matmul(left, &right, epilogue, &mut out.write());
+    ) -> Result<Option<FrozenWeights>> {
+        let forward = self.kernels().adopt(bytes, shape, precision)?;
+        Ok(forward.map(|forward| FrozenWeights { shape, forward, backward: None }))
     }
 }
 
@@ -85,7 +84,7 @@ impl Weights {
     pub fn shape(&self) -> Shape {
         match self {
             Self::Dense(tensor) => tensor.shape(),
-            Self::Frozen(frozen) => [frozen.forward.outputs(), frozen.forward.depth()],
+            Self::Frozen(frozen) => frozen.shape,
         }
     }
 
@@ -97,31 +96,19 @@ impl Weights {
         }
     }
 
-    pub(crate) fn packed(&self, device: &Device, precision: Precision) -> Packed {
+    pub(crate) fn packed(&self, device: &Device, precision: Precision) -> Result<Packed> {
         match self {
-            Self::Dense(tensor) => {
-                device.kernels().pack(Matrix::new(&tensor.read(), tensor.columns()), precision)
-            }
-            Self::Frozen(frozen) => frozen.forward.clone(),
+            Self::Dense(tensor) => device.kernels().pack(tensor.operand(), precision),
+            Self::Frozen(frozen) => Ok(frozen.forward.clone()),
         }
     }
 
-    pub(crate) fn packed_transpose(
-        &self,
-        device: &Device,
-        precision: Precision,
-    ) -> crate::Result<Packed> {
+    pub(crate) fn packed_transpose(&self, device: &Device, precision: Precision) -> Result<Packed> {
         match self {
-            Self::Dense(tensor) => {
-                let values = tensor.read();
-                Ok(device
-                    .kernels()
-                    .pack(Matrix::new(&values, tensor.columns()).transpose(), precision))
+            Self::Dense(tensor) => device.kernels().pack(tensor.transposed(), precision),
+            Self::Frozen(frozen) => {
+                frozen.backward.clone().ok_or(Error::NoGradient("a matrix packed for inference"))
             }
-            Self::Frozen(frozen) => frozen
-                .backward
-                .clone()
-                .ok_or(crate::Error::NoGradient("a matrix packed for inference")),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Sentences in, the model's versions of them out.
 
 use anyhow::{Result, ensure};
-use emend_engine::{Device, Pass, Precision};
+use emend_engine::{Device, Error, Pass, Precision};
 use emend_models::{Bart, Loader, Pretrained, Tokenizer, Tuning};
 use emend_text::rewrite::{Piece, Rewrite};
 
@@ -9,9 +9,18 @@ use crate::search::{self, Hypothesis, Search, Session};
 
 /// The longest sentence, in subword tokens. Correctors train on far shorter ones.
 const MAX_SOURCE_TOKENS: usize = 200;
-// A batch's limits are set by memory: with bart-base, each token's keys and values take 36 KB.
-const BATCH_SOURCE_TOKENS: usize = 1536;
-const BATCH_CACHE_ROWS: usize = 5120;
+
+/// A batch's limits are set by memory: with bart-base, each token's keys and values take 36 KB.
+#[derive(Clone, Copy)]
+struct BatchLimits {
+    sentences: usize,
+    source_tokens: usize,
+    cache_rows: usize,
+}
+
+const CPU_BATCH: BatchLimits =
+    BatchLimits { sentences: usize::MAX, source_tokens: 1536, cache_rows: 5120 };
+const GPU_BATCH: BatchLimits = BatchLimits { source_tokens: 8192, cache_rows: 65536, ..CPU_BATCH };
 
 /// A loaded model. A sentence's result never depends on the sentences sent with it.
 pub struct Generator {
@@ -24,6 +33,7 @@ pub struct Generator {
 impl Generator {
     /// `model` is `default`, a folder or a hub name.
     pub fn load(model: &str, device: &Device, precision: Precision) -> Result<Self> {
+        device.expect_precision(precision)?;
         let files = Pretrained::open(model, None)?;
         let mut loader = Loader::new(&files, device, precision, Tuning::Frozen)?;
         let model = Bart::load(&mut loader, files.config())?;
@@ -58,38 +68,49 @@ impl Generator {
         order.sort_by_key(|&index| sources[index].len());
 
         let mut rewrites = vec![Vec::new(); sources.len()];
+        let mut limits = if self.device.is_gpu() { GPU_BATCH } else { CPU_BATCH };
+        limits.sentences = search.batch_size.unwrap_or(limits.sentences);
         let mut waiting = &order[..];
         while !waiting.is_empty() {
-            let (size, cache_rows) =
-                self.next_batch(waiting.iter().map(|&index| sources[index].len()), search);
-            let batch;
-            (batch, waiting) = waiting.split_at(size);
-            let batch_sources: Vec<&[u32]> =
-                batch.iter().map(|&index| &sources[index][..]).collect();
+            let lengths = waiting.iter().map(|&index| sources[index].len());
+            let (size, cache_rows) = self.next_batch(lengths, search.beam, limits);
+            let batch: Vec<&[u32]> =
+                waiting[..size].iter().map(|&index| &sources[index][..]).collect();
             let pass = Pass::inference(&self.device, self.precision);
             // One size of cache for nearly all batches, so that its buffers are reused.
-            let session = Session::start(
-                &self.model,
-                pass,
-                &batch_sources,
-                cache_rows.max(BATCH_CACHE_ROWS),
-            )?;
-            for (&index, found) in batch.iter().zip(search.run(session)?) {
-                rewrites[index] =
-                    found.iter().map(|hypothesis| self.spell(hypothesis)).collect::<Result<_>>()?;
+            let outcome = Session::start(&self.model, pass, &batch)
+                .and_then(|session| search.run(session, cache_rows.max(limits.cache_rows)));
+            match outcome {
+                Err(error)
+                    if size > 1 && error.downcast_ref().is_some_and(Error::is_out_of_memory) =>
+                {
+                    limits.sentences = size / 2;
+                }
+                outcome => {
+                    for (&index, found) in waiting.iter().zip(outcome?) {
+                        let spelled = found.iter().map(|hypothesis| self.spell(hypothesis));
+                        rewrites[index] = spelled.collect::<Result<_>>()?;
+                    }
+                    waiting = &waiting[size..];
+                }
             }
         }
         Ok(rewrites)
     }
 
     /// How many of the next sentences make a batch, and the cache rows that they may need.
-    fn next_batch(&self, lengths: impl Iterator<Item = usize>, search: &Search) -> (usize, usize) {
+    fn next_batch(
+        &self,
+        lengths: impl Iterator<Item = usize>,
+        beam: usize,
+        limits: BatchLimits,
+    ) -> (usize, usize) {
         let (mut size, mut tokens, mut rows) = (0, 0, 0);
-        for length in lengths.take(search.batch_size.unwrap_or(usize::MAX)) {
-            let needed = search.beam * search::length_limit(self.model.config(), length);
-            if size > 0
-                && (tokens + length > BATCH_SOURCE_TOKENS || rows + needed > BATCH_CACHE_ROWS)
-            {
+        for length in lengths.take(limits.sentences) {
+            let needed = beam * search::length_limit(self.model.config(), length);
+            let is_full =
+                tokens + length > limits.source_tokens || rows + needed > limits.cache_rows;
+            if size > 0 && is_full {
                 break;
             }
             (size, tokens, rows) = (size + 1, tokens + length, rows + needed);

@@ -29,6 +29,10 @@ impl<'a> Matrix<'a> {
         self.columns
     }
 
+    pub(crate) fn values(&self) -> &'a [f32] {
+        self.values
+    }
+
     /// Whether columns, and not rows, are contiguous in memory.
     pub(crate) fn is_transposed(&self) -> bool {
         self.transposed

@@ -134,7 +134,8 @@ pub struct CrossEntropy<'a> {
 }
 
 /// A token and its log-probability.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
 pub struct Candidate {
     pub token: u32,
     pub log_prob: f32,
@@ -153,4 +154,17 @@ pub struct AdamW {
     pub step: u32,
     /// Multiplies the gradient first; this is how clipping is applied.
     pub gradient_scale: f32,
+}
+
+impl AdamW {
+    /// The learning rate with both bias corrections.
+    pub(crate) fn step_size(&self) -> f32 {
+        let unbias = |beta: f32| 1.0 - f64::from(beta).powf(f64::from(self.step));
+        self.learning_rate * (unbias(self.beta2).sqrt() / unbias(self.beta1)) as f32
+    }
+
+    /// The share of a weight that decay leaves.
+    pub(crate) fn retained(&self) -> f32 {
+        1.0 - self.learning_rate * self.weight_decay
+    }
 }

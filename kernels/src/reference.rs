@@ -3,7 +3,7 @@
 //! A backward pass's reference is [`numerical_gradient`] of its forward pass, so that no
 //! derivation is shared between a kernel and its check.
 
-use crate::{Activation, AdamW, Attention, CrossEntropy, Dropout};
+use crate::{Activation, AdamW, Attention, Candidate, CrossEntropy, Dropout};
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
@@ -130,4 +130,47 @@ pub fn numerical_gradient(
         (above - below) / (2.0 * NUDGE)
     };
     (0..x.len()).map(slope).collect()
+}
+
+/// A hypothesis of a search: the tokens after the prompt.
+pub type Hypothesis = Vec<Candidate>;
+
+/// `next` gives the likeliest tokens after a hypothesis, best first. A hypothesis ends with
+/// `end_token`, or at `longest` tokens.
+pub fn greedy_search(
+    next: &dyn Fn(&[Candidate]) -> Vec<Candidate>,
+    end_token: u32,
+    longest: usize,
+) -> Hypothesis {
+    let mut hypothesis = Hypothesis::new();
+    while hypothesis.len() < longest && hypothesis.last().is_none_or(|last| last.token != end_token)
+    {
+        hypothesis.push(next(&hypothesis)[0]);
+    }
+    hypothesis
+}
+
+/// As [`greedy_search`], and returns hypotheses in the order in which they end. One may end only
+/// as one of a step's best `width`, and the search stops once `width` have.
+pub fn beam_search(
+    next: &dyn Fn(&[Candidate]) -> Vec<Candidate>,
+    end_token: u32,
+    longest: usize,
+    width: usize,
+) -> Vec<Hypothesis> {
+    let total = |hypothesis: &Hypothesis| -> f64 {
+        hypothesis.iter().map(|choice| f64::from(choice.log_prob)).sum()
+    };
+    let has_ended = |h: &Hypothesis| h.len() == longest || h[h.len() - 1].token == end_token;
+    let (mut beams, mut ended) = (vec![Hypothesis::new()], Vec::new());
+    while !beams.is_empty() && ended.len() < width {
+        let mut extensions: Vec<Hypothesis> = beams
+            .iter()
+            .flat_map(|beam| next(beam).into_iter().map(|choice| [beam, &[choice][..]].concat()))
+            .collect();
+        extensions.sort_by(|a, b| total(b).total_cmp(&total(a)));
+        ended.extend(extensions[..width].iter().filter(|h| has_ended(h)).cloned());
+        beams = extensions.into_iter().filter(|h| !has_ended(h)).take(width).collect();
+    }
+    ended
 }

@@ -41,7 +41,7 @@ impl Linear {
     ) -> Result<Tensor> {
         if self.low_rank.is_some() {
             let sums = self.forward(pass, x, None)?;
-            return Ok(pass.activate(&sums, activation));
+            return pass.activate(&sums, activation);
         }
         let options = LinearOptions {
             bias: Some(&self.bias),

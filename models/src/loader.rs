@@ -164,10 +164,10 @@ impl<'a> Loader<'a> {
         Ok(match self.tuning {
             Tuning::Full => Weights::Dense(self.upload(name, &shape, &read()?, true)?),
             Tuning::Lora { .. } => {
-                Weights::Frozen(device.freeze_for_training(&read()?, shape[1], precision))
+                Weights::Frozen(device.freeze_for_training(&read()?, shape, precision)?)
             }
             Tuning::Frozen => {
-                let pack = || Ok(device.freeze(&read()?, shape[1], precision));
+                let pack = || Ok(device.freeze(&read()?, shape, precision)?);
                 Weights::Frozen(match &mut self.cache {
                     Some(cache) => cache.get_or_pack(name, (device, shape, precision), pack)?,
                     None => pack()?,

@@ -33,10 +33,10 @@ impl PackedCache {
         (device, shape, precision): (&Device, Shape, Precision),
         pack: impl FnOnce() -> Result<FrozenWeights>,
     ) -> Result<FrozenWeights> {
-        let stored = self
-            .stored
-            .as_ref()
-            .and_then(|file| device.adopt(file.raw(name).ok()?, shape, precision));
+        let stored = match self.stored.as_ref().and_then(|file| file.raw(name).ok()) {
+            Some(bytes) => device.adopt(bytes, shape, precision)?,
+            None => None,
+        };
         self.outdated |= stored.is_none();
         let weights = stored.map_or_else(pack, Ok)?;
         self.matrices.push((name.to_owned(), weights.clone()));
@@ -53,7 +53,7 @@ impl PackedCache {
             atomic::remove_leftovers(folder, Duration::from_secs(3600));
         }
         let entries = self.matrices.iter().map(|(name, weights)| {
-            Entry::raw(name.clone(), weights.byte_length(), || weights.to_bytes())
+            Entry::raw(name.clone(), weights.byte_length(), || Ok(weights.to_bytes()?))
         });
         tensor_file::write(&self.path, entries.collect(), ("format", "emend-packed"))
     }
@@ -71,7 +71,7 @@ mod tests {
         let path = folder.path().join("packed");
         let device = Device::cpu(Isa::best(), 1).unwrap();
         let values: Vec<f32> = (0..70 * 9).map(|i| (i as f32).sin()).collect();
-        let fresh = device.freeze(&values, 9, Precision::Int8);
+        let fresh = device.freeze(&values, [70, 9], Precision::Int8).unwrap();
         let load_packs = || {
             let mut cache = PackedCache::new(path.clone());
             let mut packed = false;
@@ -81,7 +81,7 @@ mod tests {
             };
             let weights =
                 cache.get_or_pack("w", (&device, [70, 9], Precision::Int8), pack).unwrap();
-            assert_eq!(weights.to_bytes(), fresh.to_bytes());
+            assert_eq!(weights.to_bytes().unwrap(), fresh.to_bytes().unwrap());
             cache.save().unwrap();
             packed
         };

@@ -28,7 +28,8 @@ impl Parameters {
     /// Saves an adapter if these are LoRA factors, and otherwise a whole model.
     pub fn save(&self, origin: &Pretrained, folder: &Path, storage: Storage) -> Result<()> {
         for parameter in self.all.iter().filter(|_| storage == Storage::F16) {
-            let fits = parameter.tensor.to_vec().iter().all(|x| x.abs() <= half::f16::MAX.to_f32());
+            let fits =
+                parameter.tensor.to_vec()?.iter().all(|x| x.abs() <= half::f16::MAX.to_f32());
             ensure!(fits, "{} has grown too large to save as f16", parameter.name);
         }
         let entries = self

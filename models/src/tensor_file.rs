@@ -158,22 +158,27 @@ pub struct Entry<'a> {
     name: String,
     shape: Vec<usize>,
     dtype: Dtype,
-    bytes: Box<dyn FnOnce() -> Vec<u8> + 'a>,
+    bytes: Box<dyn FnOnce() -> Result<Vec<u8>> + 'a>,
 }
 
 impl<'a> Entry<'a> {
     pub fn tensor(name: String, shape: &[usize], tensor: &'a Tensor, storage: Storage) -> Self {
-        let bytes = move || match storage {
-            Storage::F32 => tensor.to_vec().into_iter().flat_map(f32::to_le_bytes).collect(),
-            Storage::F16 => {
-                tensor.to_vec().into_iter().flat_map(|x| f16::from_f32(x).to_le_bytes()).collect()
-            }
+        let bytes = move || {
+            let values = tensor.to_vec()?.into_iter();
+            Ok(match storage {
+                Storage::F32 => values.flat_map(f32::to_le_bytes).collect(),
+                Storage::F16 => values.flat_map(|x| f16::from_f32(x).to_le_bytes()).collect(),
+            })
         };
         let dtype = if storage == Storage::F32 { Dtype::F32 } else { Dtype::F16 };
         Self { name, shape: shape.to_vec(), dtype, bytes: Box::new(bytes) }
     }
 
-    pub(crate) fn raw(name: String, length: usize, bytes: impl FnOnce() -> Vec<u8> + 'a) -> Self {
+    pub(crate) fn raw(
+        name: String,
+        length: usize,
+        bytes: impl FnOnce() -> Result<Vec<u8>> + 'a,
+    ) -> Self {
         Self { name, shape: vec![length], dtype: Dtype::U8, bytes: Box::new(bytes) }
     }
 }
@@ -205,6 +210,6 @@ pub fn write(path: &Path, entries: Vec<Entry>, (key, value): (&str, &str)) -> Re
     atomic::write(path, |file| {
         file.write_all(&(header.len() as u64).to_le_bytes())?;
         file.write_all(&header)?;
-        Ok(entries.into_iter().try_for_each(|entry| file.write_all(&(entry.bytes)()))?)
+        entries.into_iter().try_for_each(|entry| Ok(file.write_all(&(entry.bytes)()?)?))
     })
 }

@@ -71,7 +71,7 @@ impl Fixture {
         assert_eq!(self.parameters.learning().count(), file.tensor_names().len());
         for parameter in self.parameters.learning() {
             let expected = file.read(&parameter.name, &parameter.shape).unwrap();
-            let actual = gradients.of(&parameter.tensor).unwrap().to_vec();
+            let actual = gradients.of(&parameter.tensor).unwrap().to_vec().unwrap();
             let error =
                 actual.iter().zip(&expected).map(|(a, b)| (a - b).powi(2)).sum::<f32>().sqrt();
             // A key's bias has no effect, so its gradient is rounding noise.
@@ -121,14 +121,16 @@ fn the_gradient_under_dropout_is_the_slope_of_the_loss() {
         (loss - fixture.expected["loss"].as_f64().unwrap()).abs() > 0.01,
         "nothing was dropped"
     );
-    let norm =
-        gradients.norm(fixture.parameters.learning().map(|parameter| &parameter.tensor)) as f32;
+    let norm = gradients
+        .norm(fixture.parameters.learning().map(|parameter| &parameter.tensor))
+        .unwrap() as f32;
     let loss_after_moving = |distance: f32| {
         for parameter in fixture.parameters.learning() {
-            let gradient = gradients.of(&parameter.tensor).unwrap().to_vec();
+            let gradient = gradients.of(&parameter.tensor).unwrap().to_vec().unwrap();
             let moved: Vec<f32> = parameter
                 .tensor
                 .to_vec()
+                .unwrap()
                 .iter()
                 .zip(gradient)
                 .map(|(w, g)| w + distance * g / norm)

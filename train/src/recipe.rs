@@ -190,6 +190,7 @@ impl Recipe {
             },
             Some(name) => name.parse().map_err(anyhow::Error::msg)?,
         };
+        device.expect_precision(precision)?;
         ensure!(
             precision != Precision::Int8 || has_frozen_weights,
             "int8 training is for LoRA's frozen weights: use f32 or bf16"

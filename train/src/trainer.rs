@@ -51,7 +51,7 @@ pub fn train(
         tokenizer,
         files,
         model,
-        optimiser: fresh_optimiser(device, &parameters),
+        optimiser: fresh_optimiser(device, &parameters)?,
         parameters,
         progress: Progress::default(),
         resumed_in_step: false,
@@ -67,13 +67,22 @@ pub fn train(
     for (index, (training, validation)) in data.iter().enumerate().skip(trainer.progress.stage) {
         trainer
             .run_stage(index, training, validation)
+            .map_err(explain)
             .with_context(|| format!("stage `{}`", recipe.stages[index].name))?;
     }
     Ok(true)
 }
 
-fn fresh_optimiser(device: &Device, parameters: &Parameters) -> Vec<OptimiserState> {
-    parameters.learning().map(|parameter| OptimiserState::new(device, &parameter.tensor)).collect()
+fn fresh_optimiser(device: &Device, parameters: &Parameters) -> Result<Vec<OptimiserState>> {
+    parameters.learning().map(|p| Ok(OptimiserState::new(device, &p.tensor)?)).collect()
+}
+
+/// Only the user can change the batches, since a run has to resume with the same ones.
+fn explain(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref().is_some_and(emend_engine::Error::is_out_of_memory) {
+        true => error.context("a batch does not fit: lower batch_tokens and raise accumulate"),
+        false => error,
+    }
 }
 
 struct Trainer<'a> {
@@ -127,7 +136,7 @@ impl<'a> Trainer<'a> {
             // The saved model is the best of the stage before.
             self.parameters.restore(self.folder)?;
             self.optimiser.clear();
-            self.optimiser = fresh_optimiser(self.device, &self.parameters);
+            self.optimiser = fresh_optimiser(self.device, &self.parameters)?;
             self.progress = Progress { stage: index, ..Progress::default() };
         } else if self.progress.stage_finished {
             return Ok(());
@@ -225,7 +234,7 @@ impl<'a> Trainer<'a> {
             loss += self.batch_loss(&mut pass, batch, objective)? / tokens as f64;
             pass.backward(&mut gradients)?;
         }
-        let gradient_norm = gradients.norm(self.optimiser.iter().map(|state| &state.parameter));
+        let gradient_norm = gradients.norm(self.optimiser.iter().map(|state| &state.parameter))?;
         self.expect_finite(loss + gradient_norm)?;
         // Saved between gradient and update: these weights have just given a finite loss.
         if self.progress.step.is_multiple_of(stage.checkpoint_every) {
@@ -244,7 +253,7 @@ impl<'a> Trainer<'a> {
             step: step as u32,
             gradient_scale: if clipped { stage.clip_norm / gradient_norm as f32 } else { 1.0 },
         };
-        self.optimiser.iter().for_each(|state| state.update(adam, &gradients));
+        self.optimiser.iter().try_for_each(|state| state.update(adam, &gradients))?;
         self.progress.step += 1;
         self.progress.epoch_step += 1;
         let (done, seconds) = (self.share_done(steps_in_epoch), started.elapsed().as_secs_f64());

@@ -1,111 +1,93 @@
 //! Multi-head attention over packed sentences.
 
-use std::sync::Arc;
+use emend_kernels::Span;
 
-use emend_kernels::cpu::{AttentionGradients, AttentionInputs};
-use emend_kernels::{Attention, Span};
-
+use crate::backend::Attention;
+use crate::buffer::Buffer;
 use crate::{Device, Error, Indices, Pass, Result, Tensor};
 
 /// Which queries see which keys. It lives on the device, and every layer of a pass shares it.
 #[derive(Clone)]
 pub struct AttentionPlan {
-    spans: Arc<[Span]>,
-    causal: bool,
-    key_rows: Option<Indices>,
-    queries: usize,
-    keys: usize,
+    pub(crate) spans: Buffer,
+    pub(crate) causal: bool,
+    pub(crate) key_rows: Option<Indices>,
+    pub(crate) queries: usize,
+    pub(crate) keys: usize,
+    /// The most queries, and the most keys, that any span has.
+    pub(crate) longest: [usize; 2],
+    /// The spans cover the keys in order too, as the backward kernels need.
+    pub(crate) each_key_once: bool,
 }
 
 impl Device {
     /// The spans cover the query rows in order. With `key_rows`, their keys count along that list.
     pub fn attention_plan(
         &self,
-        spans: Vec<Span>,
+        spans: &[Span],
         causal: bool,
-        key_rows: Option<Vec<u32>>,
-    ) -> AttentionPlan {
-        AttentionPlan {
-            queries: spans.iter().map(|span| span.queries as usize).sum(),
-            keys: spans.iter().map(|span| (span.first_key + span.keys) as usize).max().unwrap_or(0),
-            spans: spans.into(),
+        key_rows: Option<&[u32]>,
+    ) -> Result<AttentionPlan> {
+        let most = |of: fn(&Span) -> u32| spans.iter().map(of).max().unwrap_or(0) as usize;
+        let keys = most(|span| span.first_key + span.keys);
+        if let Some(rows) = key_rows.filter(|rows| keys > rows.len()) {
+            return Err(Error::Index { index: keys - 1, rows: rows.len() });
+        }
+        let follow = |next, span: &Span| (span.first_key == next).then_some(next + span.keys);
+        Ok(AttentionPlan {
+            spans: self.buffer_of(spans)?,
             causal,
-            key_rows: key_rows.map(|rows| self.indices(rows)),
-        }
-    }
-}
-
-impl AttentionPlan {
-    fn for_kernel(&self, heads: usize, width: usize) -> Attention<'_> {
-        let key_rows = self.key_rows.as_ref().map(Indices::values);
-        Attention {
-            heads,
-            head_width: width / heads,
-            spans: &self.spans,
-            causal: self.causal,
-            key_rows,
-        }
+            key_rows: key_rows.map(|rows| self.indices(rows)).transpose()?,
+            queries: spans.iter().map(|span| span.queries as usize).sum(),
+            keys,
+            longest: [most(|span| span.queries), most(|span| span.keys)],
+            each_key_once: key_rows.is_none() && spans.iter().try_fold(0, follow).is_some(),
+        })
     }
 }
 
 impl Pass {
     pub fn attention(
         &mut self,
-        [queries, keys, values]: [&Tensor; 3],
+        inputs: [&Tensor; 3],
         heads: usize,
         plan: &AttentionPlan,
     ) -> Result<Tensor> {
+        let [queries, keys, values] = inputs;
         let width = queries.columns() / heads * heads;
         queries.expect_shape("the query matrix", [plan.queries, width])?;
         keys.expect_shape("the key matrix", [keys.rows(), width])?;
         values.expect_shape("the value matrix", keys.shape())?;
-        let recording = self.tracks([queries, keys, values]);
         match &plan.key_rows {
-            Some(_) if recording => return Err(Error::NoGradient("attention over a cache")),
             Some(rows) => rows.expect_below(keys.rows())?,
             None if plan.keys > keys.rows() => {
                 return Err(Error::Index { index: plan.keys - 1, rows: keys.rows() });
             }
             None => {}
         }
+        let recording = self.tracks(inputs);
+        if recording && !(plan.each_key_once && plan.keys == keys.rows()) {
+            return Err(Error::NoGradient("attention over shared or cached keys"));
+        }
 
-        let out = self.device.allocate(queries.shape());
-        self.device.kernels().attention(
-            &plan.for_kernel(heads, width),
-            AttentionInputs {
-                queries: &queries.read(),
-                keys: &keys.read(),
-                values: &values.read(),
-            },
-            &mut out.write(),
-        );
+        let (out, precision) = (self.device.allocate(queries.shape())?, self.precision);
+        self.device.kernels().attention(Attention { inputs, heads, plan, precision }, &out)?;
         if !recording {
             return Ok(out);
         }
 
-        let (inputs, plan) = ([queries, keys, values].map(Tensor::clone), plan.clone());
+        let (inputs, plan) = (inputs.map(Tensor::clone), plan.clone());
         Ok(self.record(out, move |d_out, gradients| {
-            let d_inputs = inputs.each_ref().map(|input| gradients.device.allocate(input.shape()));
-            {
-                let [queries, keys, values] = inputs.each_ref().map(Tensor::read);
-                let [mut d_queries, mut d_keys, mut d_values] =
-                    d_inputs.each_ref().map(Tensor::write);
-                gradients.device.kernels().attention_backward(
-                    &plan.for_kernel(heads, width),
-                    AttentionInputs { queries: &queries, keys: &keys, values: &values },
-                    &d_out.read(),
-                    AttentionGradients {
-                        queries: &mut d_queries,
-                        keys: &mut d_keys,
-                        values: &mut d_values,
-                    },
-                );
-            }
-            inputs
-                .iter()
-                .zip(d_inputs)
-                .for_each(|(input, gradient)| gradients.add(input.gradient_id, gradient));
-            Ok(())
+            let allocate = |index: usize| gradients.device.allocate(inputs[index].shape());
+            let d_inputs = [allocate(0)?, allocate(1)?, allocate(2)?];
+            let attention = Attention { inputs: inputs.each_ref(), heads, plan: &plan, precision };
+            gradients.device.kernels().attention_backward(
+                attention,
+                &d_out,
+                d_inputs.each_ref(),
+            )?;
+            let mut pairs = inputs.iter().zip(d_inputs);
+            pairs.try_for_each(|(input, gradient)| gradients.add(input.gradient_id, gradient))
         }))
     }
 }

@@ -1,7 +1,5 @@
 //! Reading and writing rows by index.
 
-use emend_kernels::Matrix;
-
 use crate::{Error, Indices, Pass, Result, Tensor, Weights};
 
 impl Pass {
@@ -9,20 +7,13 @@ impl Pass {
     pub fn embed(&mut self, table: &Weights, ids: &Indices, scale: f32) -> Result<Tensor> {
         let [rows, width] = table.shape();
         ids.expect_below(rows)?;
-        let out = self.device.allocate([ids.values().len(), width]);
+        let out = self.device.allocate([ids.count(), width])?;
         let kernels = self.device.kernels();
         match table {
-            Weights::Dense(table) => {
-                kernels.embed(
-                    Matrix::new(&table.read(), width),
-                    ids.values(),
-                    scale,
-                    &mut out.write(),
-                );
-            }
+            Weights::Dense(table) => kernels.embed(table, ids, scale, &out)?,
             Weights::Frozen(_) => {
-                let table = table.packed(&self.device, self.precision);
-                kernels.embed_packed(&table, ids.values(), scale, &mut out.write());
+                let table = table.packed(&self.device, self.precision)?;
+                kernels.embed_packed(&table, ids, scale, &out)?;
             }
         }
         let trained = table.trainable().filter(|&table| self.tracks([table]));
@@ -30,15 +21,8 @@ impl Pass {
 
         let ids = ids.clone();
         Ok(self.record(out, move |d_out, gradients| {
-            let d_table = gradients.sum_to_add_to(id, [rows, width]);
-            let kernels = gradients.device.kernels();
-            kernels.embed_backward(
-                Matrix::new(&d_out.read(), width),
-                ids.values(),
-                scale,
-                &mut d_table.write(),
-            );
-            Ok(())
+            let d_table = gradients.sum_to_add_to(id, [rows, width])?;
+            gradients.device.kernels().embed_backward(&d_out, &ids, scale, &d_table)
         }))
     }
 
@@ -47,13 +31,8 @@ impl Pass {
         if self.tracks([x, table]) {
             return Err(Error::NoGradient("writing to a cache"));
         }
-        x.expect_shape("the rows to store", [rows.values().len(), table.columns()])?;
+        x.expect_shape("the rows to store", [rows.count(), table.columns()])?;
         rows.expect_below(table.rows())?;
-        self.device.kernels().scatter_rows(
-            Matrix::new(&x.read(), x.columns()),
-            rows.values(),
-            &mut table.write(),
-        );
-        Ok(())
+        self.device.kernels().scatter_rows(x, rows, table)
     }
 }

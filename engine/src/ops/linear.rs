@@ -1,7 +1,8 @@
 //! The matrix product, with its fused output stage.
 
-use emend_kernels::{Activation, Epilogue, Matrix};
+use emend_kernels::Activation;
 
+use crate::backend::Output;
 use crate::{Pass, Result, Tensor, Weights};
 
 /// `activation(scale · x·Wᵀ + bias) + residual`
@@ -39,31 +40,16 @@ impl Pass {
             // The gradient needs the activation's input, which fusing would not keep.
             let sums =
                 self.linear(x, weights, LinearOptions { scale, bias, ..Default::default() })?;
-            let activated = self.activate(&sums, activation);
+            let activated = self.activate(&sums, activation)?;
             return match residual {
                 Some(residual) => self.add(&activated, residual),
                 None => Ok(activated),
             };
         }
 
-        let out = self.device.allocate(shape);
-        {
-            let (bias, residual) = (bias.map(Tensor::read), residual.map(Tensor::read));
-            let epilogue = Epilogue {
-                scale,
-                accumulate: false,
-                bias: bias.as_ref().map(|bias| &bias[..]),
-                activation,
-                residual: residual.as_ref().map(|residual| &residual[..]),
-            };
-            let packed = weights.packed(&self.device, self.precision);
-            self.device.kernels().matmul(
-                Matrix::new(&x.read(), depth),
-                &packed,
-                epilogue,
-                &mut out.write(),
-            );
-        }
+        let out = self.device.allocate(shape)?;
+        let packed = weights.packed(&self.device, self.precision)?;
+        self.device.kernels().matmul(x.operand(), &packed, Output::new(&out, options))?;
         if !recording {
             return Ok(out);
         }
@@ -74,33 +60,25 @@ impl Pass {
         // Frozen weights need no gradient, so their input is not kept alive for one.
         let trained = weights.trainable().and_then(|tensor| Some((tensor.gradient_id?, x.clone())));
         Ok(self.record(out, move |d_out, gradients| {
-            let epilogue = |accumulate| Epilogue { scale, accumulate, ..Epilogue::default() };
-            let values = d_out.read();
-            let d_y = Matrix::new(&values, outputs);
+            let kernels = device.kernels();
+            let options = LinearOptions { scale, ..Default::default() };
             if let Some(id) = x_id {
-                let (d_x, started) = gradients.sum_to_write(id, [shape[0], depth]);
-                let transposed = weights.packed_transpose(&device, precision)?;
-                device.kernels().matmul(d_y, &transposed, epilogue(started), &mut d_x.write());
+                let (tensor, accumulate) = gradients.sum_to_write(id, [shape[0], depth])?;
+                let d_x = Output { tensor: &tensor, accumulate, options };
+                kernels.matmul(
+                    d_out.operand(),
+                    &weights.packed_transpose(&device, precision)?,
+                    d_x,
+                )?;
             }
             if let Some((id, x)) = trained {
-                let (d_weights, started) = gradients.sum_to_write(id, [outputs, depth]);
-                let x = x.read();
-                let x = Matrix::new(&x, depth);
-                device.multiply(
-                    d_y.transpose(),
-                    x.transpose(),
-                    precision,
-                    epilogue(started),
-                    &d_weights,
-                );
+                let (tensor, accumulate) = gradients.sum_to_write(id, [outputs, depth])?;
+                let d_weights = Output { tensor: &tensor, accumulate, options };
+                let x = kernels.pack(x.transposed(), precision)?;
+                kernels.matmul(d_out.transposed(), &x, d_weights)?;
             }
-            if let Some(id) = bias_id {
-                let d_bias = gradients.sum_to_add_to(id, [1, outputs]);
-                device.kernels().add_column_sums(&values, &mut d_bias.write());
-            }
-            drop(values);
-            gradients.add(residual_id, d_out);
-            Ok(())
+            gradients.add_column_sums(bias_id, &d_out)?;
+            gradients.add(residual_id, d_out)
         }))
     }
 }

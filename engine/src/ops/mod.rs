@@ -9,4 +9,4 @@ mod vocabulary;
 
 pub use attention::AttentionPlan;
 pub use linear::LinearOptions;
-pub use vocabulary::Loss;
+pub use vocabulary::{Choices, Loss};

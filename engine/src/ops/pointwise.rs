@@ -5,64 +5,57 @@ use emend_kernels::Activation;
 use crate::{Device, Pass, Result, Tensor};
 
 impl Device {
-    fn copy(&self, x: &Tensor) -> Tensor {
-        let copy = self.allocate(x.shape());
-        copy.write().copy_from_slice(&x.read());
-        copy
+    fn copy(&self, x: &Tensor) -> Result<Tensor> {
+        let copy = self.allocate(x.shape())?;
+        self.kernels().copy(x, &copy)?;
+        Ok(copy)
     }
 }
 
 impl Pass {
     pub fn add(&mut self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
         b.expect_shape("an addend", a.shape())?;
-        let out = self.device.copy(a);
-        self.device.kernels().add(&b.read(), &mut out.write());
+        let out = self.device.copy(a)?;
+        self.device.kernels().add(b, &out)?;
         if !self.tracks([a, b]) {
             return Ok(out);
         }
         let (a_id, b_id) = (a.gradient_id, b.gradient_id);
         Ok(self.record(out, move |d_out, gradients| {
-            gradients.add(a_id, gradients.device.copy(&d_out));
-            gradients.add(b_id, d_out);
-            Ok(())
+            gradients.add(a_id, gradients.device.copy(&d_out)?)?;
+            gradients.add(b_id, d_out)
         }))
     }
 
-    pub fn activate(&mut self, x: &Tensor, activation: Activation) -> Tensor {
-        let out = self.device.allocate(x.shape());
-        self.device.kernels().activate(activation, &x.read(), &mut out.write());
+    pub fn activate(&mut self, x: &Tensor, activation: Activation) -> Result<Tensor> {
+        let out = self.device.allocate(x.shape())?;
+        self.device.kernels().activate(activation, x, &out)?;
         if !self.tracks([x]) {
-            return out;
+            return Ok(out);
         }
         let x = x.clone();
-        self.record(out, move |gradient, gradients| {
-            gradients.device.kernels().activate_backward(
-                activation,
-                &x.read(),
-                &mut gradient.write(),
-            );
-            gradients.add(x.gradient_id, gradient);
-            Ok(())
-        })
+        Ok(self.record(out, move |gradient, gradients| {
+            gradients.device.kernels().activate_backward(activation, &x, &gradient)?;
+            gradients.add(x.gradient_id, gradient)
+        }))
     }
 
     /// The identity, unless this is a training pass with dropout.
-    pub fn dropout(&mut self, x: &Tensor) -> Tensor {
-        let Some(mask) = self.next_dropout() else { return x.clone() };
-        let apply = move |device: &Device, x: &Tensor| {
-            let out = device.allocate(x.shape());
-            device.kernels().dropout(mask, &x.read(), &mut out.write());
-            out
+    pub fn dropout(&mut self, x: &Tensor) -> Result<Tensor> {
+        let Some(mask) = self.next_dropout() else { return Ok(x.clone()) };
+        let apply = move |device: &Device, x: &Tensor| -> Result<Tensor> {
+            let out = device.allocate(x.shape())?;
+            device.kernels().dropout(mask, x, &out)?;
+            Ok(out)
         };
-        let out = apply(&self.device, x);
+        let out = apply(&self.device, x)?;
         if !self.tracks([x]) {
-            return out;
+            return Ok(out);
         }
         let x_id = x.gradient_id;
-        self.record(out, move |d_out, gradients| {
-            gradients.add(x_id, apply(&gradients.device, &d_out));
-            Ok(())
-        })
+        Ok(self.record(out, move |d_out, gradients| {
+            gradients.add(x_id, apply(&gradients.device, &d_out)?)
+        }))
     }
 
     /// `dropout(branch) + residual`. With no dropout in between, `branch` is handed the residual
@@ -76,7 +69,7 @@ impl Pass {
             return branch(self, Some(residual));
         }
         let branch = branch(self, None)?;
-        let dropped = self.dropout(&branch);
+        let dropped = self.dropout(&branch)?;
         self.add(&dropped, residual)
     }
 }

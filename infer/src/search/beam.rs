@@ -60,21 +60,15 @@ impl Sentence {
             self.beams.clear();
         }
     }
-
-    /// A hypothesis that was cut off ranks below every whole one.
-    fn best(mut self, count: usize) -> Vec<Hypothesis> {
-        self.ended
-            .sort_by(|a, b| b.finished.cmp(&a.finished).then(b.score().total_cmp(&a.score())));
-        self.ended.truncate(count);
-        self.ended
-    }
 }
 
+/// Each sentence's hypotheses, in the order in which they ended.
 pub(super) fn search(
     mut session: Session,
+    cache_rows: usize,
     width: usize,
-    nbest: usize,
 ) -> Result<Vec<Vec<Hypothesis>>> {
+    let cache = session.new_cache(cache_rows)?;
     let mut free_rows = 0..;
     let start = |index| {
         let unread = Vec::from(session.prompt());
@@ -96,9 +90,9 @@ pub(super) fn search(
             })
             .collect();
         if runs.is_empty() {
-            return Ok(sentences.into_iter().map(|sentence| sentence.best(nbest)).collect());
+            return Ok(sentences.into_iter().map(|sentence| sentence.ended).collect());
         }
-        let choices = session.advance(&runs, 2 * width)?;
+        let choices = session.advance(&runs, &cache, 2 * width)?;
 
         let mut rest = &choices[..];
         for sentence in &mut sentences {

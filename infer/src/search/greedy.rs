@@ -21,6 +21,13 @@ fn draft_budget(sentences: usize) -> usize {
     ((lone / (sentences as f32).sqrt()) as usize).saturating_sub(1)
 }
 
+/// A GPU's pass has a fixed shape. Up to some thousand rows, their arithmetic is estimated to take
+/// no longer than starting the pass's kernels, so the sentences share that many.
+pub(super) fn gpu_draft_length(sources: &[&[u32]]) -> usize {
+    let longest = sources.iter().map(|source| source.len()).max().unwrap_or(0);
+    (1024 / sources.len().max(1)).max(3).min(longest)
+}
+
 struct Sentence<'a> {
     index: usize,
     drafter: Drafter<'a>,
@@ -62,7 +69,12 @@ impl Sentence<'_> {
     }
 }
 
-pub(super) fn search(mut session: Session, draft: bool) -> Result<Vec<Hypothesis>> {
+pub(super) fn search(
+    mut session: Session,
+    cache_rows: usize,
+    draft: bool,
+) -> Result<Vec<Hypothesis>> {
+    let cache = session.new_cache(cache_rows)?;
     let mut free_rows = 0..;
     let start = |(index, &source)| Sentence {
         index,
@@ -87,7 +99,7 @@ pub(super) fn search(mut session: Session, draft: bool) -> Result<Vec<Hypothesis
                 cache_rows: &s.rows[..s.tokens.len()],
             })
             .collect();
-        let choices = session.advance(&runs, 1)?;
+        let choices = session.advance(&runs, &cache, 1)?;
 
         let mut rest = &choices[..];
         for (sentence, drafted) in live.iter_mut().zip(drafted) {

@@ -6,7 +6,7 @@ mod greedy;
 mod session;
 
 use anyhow::{Result, ensure};
-use emend_engine::Candidate;
+use emend_engine::{Candidate, Strategy};
 use emend_models::bart::Config;
 
 pub(crate) use session::Session;
@@ -48,14 +48,27 @@ impl Search {
         Ok(())
     }
 
-    pub(crate) fn run(&self, session: Session) -> Result<Vec<Vec<Hypothesis>>> {
-        match self.beam {
-            1 => Ok(greedy::search(session, self.draft)?
-                .into_iter()
-                .map(|best| vec![best])
-                .collect()),
-            _ => beam::search(session, self.beam, self.nbest),
+    /// Each sentence's best hypotheses, best first. On the CPU the cache gets `cache_rows` rows.
+    pub(crate) fn run(&self, session: Session, cache_rows: usize) -> Result<Vec<Vec<Hypothesis>>> {
+        let mut found = match (session.is_on_gpu(), self.beam) {
+            (true, 1) => {
+                let guesses =
+                    if self.draft { greedy::gpu_draft_length(session.sources) } else { 0 };
+                session.search_on_device(Strategy::Draft(guesses))?
+            }
+            (true, width) => session.search_on_device(Strategy::Beams(width))?,
+            (false, 1) => {
+                let best = greedy::search(session, cache_rows, self.draft)?;
+                best.into_iter().map(|best| vec![best]).collect()
+            }
+            (false, width) => beam::search(session, cache_rows, width)?,
+        };
+        for ended in &mut found {
+            // A hypothesis that was cut off ranks below every whole one.
+            ended.sort_by(|a, b| b.finished.cmp(&a.finished).then(b.score().total_cmp(&a.score())));
+            ended.truncate(self.nbest);
         }
+        Ok(found)
     }
 }
 

@@ -3,15 +3,19 @@
 #include "../activation.cuh"
 #include "../reduce.cuh"
 
-KERNEL(256) fill(float* out, float value, size_t count) {
+KERNEL(256) fill(float value, float* out, size_t count) {
     size_t i = thread_in_grid();
     if (i < count) out[i] = value;
 }
 
-// `out` may be either input.
-KERNEL(256) add(const float* a, const float* b, float* out, size_t count) {
+KERNEL(256) copy(const float* x, float* out, size_t count) {
     size_t i = thread_in_grid();
-    if (i < count) out[i] = a[i] + b[i];
+    if (i < count) out[i] = x[i];
+}
+
+KERNEL(256) add(const float* x, float* out, size_t count) {
+    size_t i = thread_in_grid();
+    if (i < count) out[i] += x[i];
 }
 
 KERNEL(256) activation(Activation kind, const float* x, float* out, size_t count) {

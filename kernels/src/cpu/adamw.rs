@@ -12,10 +12,7 @@ pub struct Moments<'a> {
 impl Cpu {
     pub fn adamw(&self, adam: AdamW, gradient: &[f32], moments: Moments, weights: &mut [f32]) {
         assert_eq!(gradient.len(), weights.len());
-        let unbias = |beta: f32| 1.0 - f64::from(beta).powf(f64::from(adam.step));
-        let step_size =
-            adam.learning_rate * (unbias(adam.beta2).sqrt() / unbias(adam.beta1)) as f32;
-        let retained = 1.0 - adam.learning_rate * adam.weight_decay;
+        let (step_size, retained) = (adam.step_size(), adam.retained());
         let (first, second) = (Disjoint::new(moments.first), Disjoint::new(moments.second));
         self.for_rows(
             weights,

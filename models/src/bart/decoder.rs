@@ -1,8 +1,8 @@
 //! The decoder, and the keys and values that it keeps between steps.
 
-use emend_engine::{AttentionPlan, Device, Pass, Result, Span, Tensor};
+use emend_engine::{AttentionPlan, DecoderInputs, Device, Pass, Result, Span, Tensor};
 
-use super::{Bart, Config};
+use super::{Bart, Config, positions};
 use crate::Loader;
 use crate::layers::{AttentionBlock, FeedForwardBlock, KeysValues};
 
@@ -45,6 +45,22 @@ pub struct Memory {
     sources: Vec<Span>,
 }
 
+impl Memory {
+    /// Attention to the sources from consecutive groups of rows, each given as its source and size.
+    pub fn plan(
+        &self,
+        device: &Device,
+        groups: impl Iterator<Item = (usize, usize)>,
+    ) -> Result<AttentionPlan> {
+        let (mut spans, mut first_query) = (Vec::new(), 0);
+        for (source, rows) in groups {
+            spans.push(Span { first_query, queries: rows as u32, ..self.sources[source] });
+            first_query += rows as u32;
+        }
+        device.attention_plan(&spans, false, None)
+    }
+}
+
 /// Each layer's keys and values for the tokens decoded so far. The search decides which row holds
 /// which token, so beams share a prefix by naming the same rows and nothing is ever moved.
 pub struct Cache {
@@ -67,15 +83,11 @@ impl Run<'_> {
 }
 
 impl Bart {
-    pub fn new_cache(&self, device: &Device, rows: usize) -> Cache {
+    pub fn new_cache(&self, device: &Device, rows: usize) -> Result<Cache> {
         let table = || device.allocate([rows, self.config.d_model]);
-        Cache {
-            layers: self
-                .decoder
-                .iter()
-                .map(|_| KeysValues { keys: table(), values: table() })
-                .collect(),
-        }
+        let layers =
+            self.decoder.iter().map(|_| Ok(KeysValues { keys: table()?, values: table()? }));
+        Ok(Cache { layers: layers.collect::<Result<_>>()? })
     }
 
     pub(super) fn remember(
@@ -97,46 +109,53 @@ impl Bart {
         memory: &Memory,
         cache: Option<&Cache>,
     ) -> Result<Tensor> {
-        let (own_plan, source_plan) = plan_attention(pass.device(), runs, memory, cache.is_some());
-        let new_rows = runs.iter().flat_map(|run| &run.cache_rows[run.earlier_tokens()..]);
-        let new_rows = pass.device().indices(new_rows.copied().collect());
+        let inputs = upload_runs(pass.device(), runs, cache.is_some())?;
+        let queries = runs.iter().map(|run| (run.source, run.tokens.len()));
+        let source_plan = memory.plan(pass.device(), queries)?;
+        self.decode_inputs(pass, &inputs, (memory, &source_plan), cache)
+    }
 
-        let mut x = self.embed(
-            pass,
-            &self.decoder_input,
-            runs.iter().map(|run| (run.earlier_tokens(), run.tokens)),
-        )?;
+    /// As [`Bart::decode`], with inputs that are already on the device.
+    pub fn decode_inputs(
+        &self,
+        pass: &mut Pass,
+        DecoderInputs { tokens, positions, new_rows, own_plan }: &DecoderInputs,
+        (memory, source_plan): (&Memory, &AttentionPlan),
+        cache: Option<&Cache>,
+    ) -> Result<Tensor> {
+        let mut x = self.embed(pass, &self.decoder_input, tokens, positions)?;
         for (index, layer) in self.decoder.iter().enumerate() {
             let mut seen = layer.own_attention.keys_values(pass, &x)?;
             if let Some(stored) = cache.map(|cache| &cache.layers[index]) {
-                pass.scatter_rows(&seen.keys, &new_rows, &stored.keys)?;
-                pass.scatter_rows(&seen.values, &new_rows, &stored.values)?;
+                pass.scatter_rows(&seen.keys, new_rows, &stored.keys)?;
+                pass.scatter_rows(&seen.values, new_rows, &stored.values)?;
                 seen = stored.clone();
             }
-            x = layer.own_attention.forward(pass, &x, &seen, &own_plan)?;
-            x = layer.source_attention.forward(pass, &x, &memory.layers[index], &source_plan)?;
+            x = layer.own_attention.forward(pass, &x, &seen, own_plan)?;
+            x = layer.source_attention.forward(pass, &x, &memory.layers[index], source_plan)?;
             x = layer.feed_forward.forward(pass, &x)?;
         }
         Ok(x)
     }
 }
 
-fn plan_attention(
-    device: &Device,
-    runs: &[Run],
-    memory: &Memory,
-    cached: bool,
-) -> (AttentionPlan, AttentionPlan) {
-    let (mut own, mut source) = (Vec::new(), Vec::new());
-    let (mut first_query, mut first_key) = (0, 0);
+fn upload_runs(device: &Device, runs: &[Run], cached: bool) -> Result<DecoderInputs> {
+    let (mut tokens, mut places, mut spans) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut new_rows, mut key_rows, mut first_key) = (Vec::new(), Vec::new(), 0);
     for run in runs {
-        let queries = run.tokens.len() as u32;
-        let keys = run.earlier_tokens() as u32 + queries;
-        own.push(Span { first_query, queries, first_key, keys });
-        source.push(Span { first_query, queries, ..memory.sources[run.source] });
-        first_query += queries;
+        let (earlier, queries) = (run.earlier_tokens(), run.tokens.len() as u32);
+        let keys = earlier as u32 + queries;
+        spans.push(Span { first_query: tokens.len() as u32, queries, first_key, keys });
         first_key += keys;
+        tokens.extend(run.tokens);
+        places.extend(positions(earlier, run.tokens));
+        new_rows.extend(&run.cache_rows[earlier..]);
+        key_rows.extend(run.cache_rows);
     }
-    let key_rows = cached.then(|| runs.iter().flat_map(|run| run.cache_rows).copied().collect());
-    (device.attention_plan(own, true, key_rows), device.attention_plan(source, false, None))
+    Ok(DecoderInputs {
+        tokens: device.indices(&tokens)?,
+        positions: device.indices(&places)?,
+        new_rows: device.indices(&new_rows)?,
+        own_plan: device.attention_plan(&spans, true, cached.then_some(&key_rows))?,
+    })
 }

@@ -2,7 +2,7 @@
 
 use emend_engine::{Pass, Result, Span};
 
-use super::{Bart, Config, Memory};
+use super::{Bart, Config, Memory, positions};
 use crate::Loader;
 use crate::layers::{AttentionBlock, FeedForwardBlock};
 
@@ -45,10 +45,12 @@ impl Bart {
             });
             first += length;
         }
-        let plan = pass.device().attention_plan(spans.clone(), false, None);
+        let device = pass.device();
+        let plan = device.attention_plan(&spans, false, None)?;
+        let places: Vec<u32> = sources.iter().flat_map(|source| positions(0, source)).collect();
+        let (tokens, places) = (device.indices(&sources.concat())?, device.indices(&places)?);
 
-        let mut x =
-            self.embed(pass, &self.encoder_input, sources.iter().map(|&source| (0, source)))?;
+        let mut x = self.embed(pass, &self.encoder_input, &tokens, &places)?;
         for layer in &self.encoder {
             let seen = layer.attention.keys_values(pass, &x)?;
             x = layer.attention.forward(pass, &x, &seen, &plan)?;

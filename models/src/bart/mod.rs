@@ -5,7 +5,7 @@ mod config;
 mod decoder;
 mod encoder;
 
-use emend_engine::{Candidate, Loss, Pass, Result, Tensor, Weights};
+use emend_engine::{Choices, Indices, Loss, Pass, Result, Tensor, Weights};
 
 use crate::Loader;
 use crate::layers::LayerNorm;
@@ -15,7 +15,12 @@ pub use decoder::{Cache, Memory, Run};
 use encoder::EncoderLayer;
 
 /// fairseq counted positions from two, and the checkpoints keep the two unused rows.
-const POSITION_OFFSET: usize = 2;
+pub const FIRST_POSITION: u32 = 2;
+
+/// The positions of `tokens`, which follow `earlier` others.
+fn positions(earlier: usize, tokens: &[u32]) -> impl Iterator<Item = u32> {
+    (FIRST_POSITION + earlier as u32..).take(tokens.len())
+}
 
 pub struct Bart {
     config: Config,
@@ -35,8 +40,10 @@ struct InputLayer {
 
 impl InputLayer {
     fn load(loader: &mut Loader, side: &str, config: &Config) -> anyhow::Result<Self> {
-        let shape =
-            [config.max_position_embeddings.saturating_add(POSITION_OFFSET), config.d_model];
+        let shape = [
+            config.max_position_embeddings.saturating_add(FIRST_POSITION as usize),
+            config.d_model,
+        ];
         Ok(Self {
             positions: Weights::Dense(
                 loader.tensor(&format!("model.{side}.embed_positions.weight"), &shape)?,
@@ -87,42 +94,28 @@ impl Bart {
             .map(|(source, tokens)| Run { source, tokens, cache_rows: &[] })
             .collect();
         let hidden = self.decode(pass, &runs, &memory, None)?;
-        let labels = pass.device().indices(targets.concat());
+        let labels = pass.device().indices(&targets.concat())?;
         pass.cross_entropy(&hidden, &self.vocabulary, Some(&self.vocabulary_bias), &labels, loss)
     }
 
-    /// The `k` likeliest next tokens after each of the given rows of the decoder's output.
-    pub fn predict(
-        &self,
-        pass: &mut Pass,
-        hidden: Tensor,
-        rows: Vec<u32>,
-        k: usize,
-    ) -> Result<Vec<Candidate>> {
-        let rows = pass.device().indices(rows);
-        let chosen = pass.embed(&Weights::Dense(hidden), &rows, 1.0)?;
-        pass.top_k(&chosen, &self.vocabulary, Some(&self.vocabulary_bias), k)
+    /// The `k` likeliest next tokens after each row of the decoder's output.
+    pub fn predict(&self, pass: &Pass, hidden: &Tensor, k: usize) -> Result<Choices> {
+        pass.top_k(hidden, &self.vocabulary, Some(&self.vocabulary_bias), k)
     }
 
-    /// Embeds runs of tokens, each given with the position of its first.
-    fn embed<'a>(
+    fn embed(
         &self,
         pass: &mut Pass,
         layer: &InputLayer,
-        runs: impl Iterator<Item = (usize, &'a [u32])>,
+        tokens: &Indices,
+        positions: &Indices,
     ) -> Result<Tensor> {
-        let (mut tokens, mut positions) = (Vec::new(), Vec::new());
-        for (first, run) in runs {
-            tokens.extend(run);
-            positions.extend(((first + POSITION_OFFSET) as u32..).take(run.len()));
-        }
-        let [tokens, positions] = [tokens, positions].map(|indices| pass.device().indices(indices));
         let scale =
             if self.config.scale_embedding { (self.config.d_model as f32).sqrt() } else { 1.0 };
-        let tokens = pass.embed(&self.vocabulary, &tokens, scale)?;
-        let positions = pass.embed(&layer.positions, &positions, 1.0)?;
+        let tokens = pass.embed(&self.vocabulary, tokens, scale)?;
+        let positions = pass.embed(&layer.positions, positions, 1.0)?;
         let sum = pass.add(&tokens, &positions)?;
         let normalised = layer.norm.forward(pass, &sum)?;
-        Ok(pass.dropout(&normalised))
+        pass.dropout(&normalised)
     }
 }
