@@ -70,7 +70,7 @@ struct Mixture {
     }
 };
 
-DEVICE float score(const Attention& attention, const Head& head, int query_row, int key_row) {
+DEVICE float score_of(const Attention& attention, const Head& head, int query_row, int key_row) {
     return attention.scale() * head.dot(attention.queries, query_row, attention.keys, key_row);
 }
 
@@ -88,7 +88,7 @@ KERNEL(128) attention_rows(Attention attention, float* out) {
         float own_score = minus_infinity();
         if (key < visible) {
             if (attention.key_rows) row = attention.key_rows[row];
-            own_score = score(attention, head, query_row, row);
+            own_score = score_of(attention, head, query_row, row);
         }
         mixture.scale(softmax.raise_to(warp_max(own_score)));
         mixture.add(head, attention.values, row, softmax.weigh(own_score), visible - first);
@@ -104,7 +104,7 @@ struct Pair {
         if (query >= span.queries || key >= attention.visible_keys(span, query)) return;
         Head head(attention);
         int query_row = span.first_query + query, key_row = span.first_key + key;
-        score = ::score(attention, head, query_row, key_row);
+        score = score_of(attention, head, query_row, key_row);
         slope = head.dot(d_out, query_row, attention.values, key_row);
     }
 
