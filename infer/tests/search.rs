@@ -64,6 +64,37 @@ fn no_bit_depends_on_the_batch_the_draft_or_the_threads() {
     }
 }
 
+/// One generator serves them all, so a graph or buffer left by one call would spoil the next.
+#[test]
+#[ignore = "needs a GPU; the next test runs it on the simulator"]
+fn a_gpu_matches_the_cpu_as_the_search_changes() {
+    let cases = generations();
+    let gpu = Generator::load(MODEL, &Device::cuda(0).unwrap(), Precision::F32).unwrap();
+    let cpu = generator(Isa::best(), 1, Precision::F32);
+    let mut sentences = sources(&cases)[..3].to_vec();
+    sentences.extend(["", "zq 🙂 xj"]);
+    for (beam, batch_size) in [(1, 5), (5, 2), (1, 2), (2, 5), (5, 3), (1, 1)] {
+        let search = Search { beam, nbest: beam, batch_size: Some(batch_size), draft: true };
+        let [found, expected] =
+            [&gpu, &cpu].map(|g| g.rewrite(&sentences, &search).unwrap().concat());
+        assert_eq!(found.len(), expected.len());
+        for (found, expected) in found.iter().zip(expected) {
+            assert_eq!((&found.text, found.finished), (&expected.text, expected.finished));
+            assert!((found.score - expected.score).abs() < 1e-4, "{search:?}: {found:?}");
+        }
+    }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn the_simulator_matches_the_cpu_as_the_search_changes() {
+    let simulator = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/cuda-sim/run");
+    let mut command = std::process::Command::new(simulator);
+    command.arg(std::env::current_exe().unwrap()).args(["--ignored", "a_gpu_matches"]);
+    let output = command.env_remove("CUDA_VISIBLE_DEVICES").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
+}
+
 #[test]
 fn input_beyond_one_batch_comes_back_in_order() {
     let cases = generations();

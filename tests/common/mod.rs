@@ -1,11 +1,16 @@
 //! Running the executable.
+// Each test file uses only some of these.
+#![allow(dead_code)]
 
 use std::process::{Command, Output};
 
 pub const TINY_BART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/tiny-bart");
 
+/// The executable, blind to any GPU, so that tests give the same results on every machine.
 pub fn emend() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_emend"))
+    let mut command = Command::new(env!("CARGO_BIN_EXE_emend"));
+    command.env("CUDA_VISIBLE_DEVICES", "");
+    command
 }
 
 /// Returns standard output.
@@ -24,4 +29,11 @@ pub fn fails(command: &mut Command, cause: &str) {
     assert_eq!(status.code(), Some(1), "{message}");
     assert!(message.contains(cause) && message.matches("error: ").count() == 1, "{message}");
     assert!(stdout.is_empty());
+}
+
+/// The executable with the CUDA simulator in place of a driver.
+pub fn simulated() -> Command {
+    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cuda-sim/run"));
+    command.arg(env!("CARGO_BIN_EXE_emend")).env_remove("CUDA_VISIBLE_DEVICES");
+    command
 }

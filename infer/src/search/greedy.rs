@@ -12,13 +12,12 @@ use super::draft::Drafter;
 use super::{Hypothesis, Session};
 
 /// The tokens that a lone sentence feeds in one pass.
-const LONE_PASS_TOKENS: f32 = 20.0;
+const LONE_PASS_TOKENS: f32 = 14.0;
 
 /// A pass has a fixed cost, reading the weights, which its sentences share; a wrong guess wastes
 /// the arithmetic after it. The sum of the two is least at a length proportional to 1/√sentences.
 fn draft_budget(sentences: usize) -> usize {
-    let lone: f32 = std::env::var("LONE").map_or(LONE_PASS_TOKENS, |v| v.parse().unwrap());
-    ((lone / (sentences as f32).sqrt()) as usize).saturating_sub(1)
+    ((LONE_PASS_TOKENS / (sentences as f32).sqrt()) as usize).saturating_sub(1)
 }
 
 /// A GPU's pass has a fixed shape. Up to some thousand rows, their arithmetic is estimated to take
