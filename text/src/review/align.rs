@@ -166,7 +166,16 @@ fn are_independent(first: Step, second: Step) -> bool {
     let article_fits_next = matches!(new, "a" | "an" | "A" | "An") && ARTICLES.contains(old);
     let is_related = likeness::are_alike(old, new)
         || (lexicon::is_function_word(old) && lexicon::is_function_word(new));
-    is_related && !moves_space && !article_fits_next && next_old != "-" && next_new != "-"
+    // "to see" and "of seeing", or "has gone" and "will go", are each right only as a whole.
+    let governs = |word: &str| word.eq_ignore_ascii_case("to") || AUXILIARIES.contains(word);
+    let governs_next = (governs(old) || governs(new))
+        && second.replaced_words().is_some_and(|(old, new)| likeness::share_stem(old, new));
+    // In "topic areas" to "topics", the first word changes only because the second goes.
+    let absorbs_next = second.new.is_none()
+        && !lexicon::is_function_word(old)
+        && !lexicon::is_function_word(next_old);
+    let depends = moves_space || article_fits_next || governs_next || absorbs_next;
+    is_related && !depends && next_old != "-" && next_new != "-"
 }
 
 /// Joins a change that takes a word out with the change that puts it back elsewhere, and with
@@ -249,6 +258,8 @@ mod tests {
         assert_eq!(aligned("late , we left", "late . We left"), [", we>. We"]);
         assert_eq!(aligned("some thing fell", "something fell"), ["some thing>something"]);
         assert_eq!(aligned("ate alot today", "ate a lot today"), ["alot>a lot"]);
+        assert_eq!(aligned("a way to see", "a way of seeing"), ["to see>of seeing"]);
+        assert_eq!(aligned("some price lists here", "some prices here"), ["price lists>prices"]);
         assert_eq!(aligned("Dog barks", "The dog barks"), ["Dog>The dog"]);
     }
 }

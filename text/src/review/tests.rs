@@ -140,6 +140,15 @@ fn amounts_and_labels_keep_their_meaning() {
 }
 
 #[test]
+fn a_word_with_meaning_is_dropped_only_if_it_is_repeated() {
+    assert_refuses(&[
+        ("We study sediment fate and transport.", "We study sediment and transport."),
+        ("Here are some price lists.", "Here are some prices."),
+    ]);
+    assert_accepts(&[("We went home home early.", "We went home early.")]);
+}
+
+#[test]
 fn a_reversal_of_meaning_needs_more_confidence() {
     let corrected = |source: &str, answer: &str| {
         let thresholds = Thresholds { wording: 2.0, ..Thresholds::uniform(0.0) };

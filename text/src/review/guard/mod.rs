@@ -69,6 +69,7 @@ impl Guard<'_> {
         if is_large(&removed)
             || is_large(&added)
             || (self.is_label() && !only_respells)
+            || self.loses_meaning(&removed, &added)
             || changes_amount(&lost, &gained, &[removed.as_slice(), &added].concat())
         {
             None
@@ -91,6 +92,14 @@ impl Guard<'_> {
         !self.sentence.ends.closes
             && !self.sentence.input.ends_with(['.', '?', '!'])
             && self.word_count() <= LONGEST_LABEL
+    }
+
+    /// Whether a word with meaning of its own goes, is not a repetition, and has no successor.
+    /// The model skips a word that it finds surprising as confidently as a redundant one.
+    fn loses_meaning(&self, removed: &[&str], added: &[&str]) -> bool {
+        let remains = |word: &str| self.target.iter().any(|other| other.eq_ignore_ascii_case(word));
+        added.is_empty()
+            && removed.iter().any(|word| !lexicon::is_function_word(word) && !remains(word))
     }
 
     /// Whether the sentence gains its first negative or loses its last one here.
