@@ -6,11 +6,15 @@
 
 pub mod cpu;
 pub mod cuda;
+mod adjacency;
 mod matrix;
 mod params;
 pub mod reference;
+mod sentences;
 
+pub use adjacency::{Adjacency, Direction, Edge, FactorisedGraph};
 pub use matrix::Matrix;
 pub use params::{
     Activation, AdamW, Attention, Candidate, CrossEntropy, Dropout, Epilogue, Precision, Span,
 };
+pub use sentences::{NO_HEAD, Sentence, Strip};

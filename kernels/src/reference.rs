@@ -3,6 +3,12 @@
 //! A backward pass's reference is [`numerical_gradient`] of its forward pass, so that no
 //! derivation is shared between a kernel and its check.
 
+mod biaffine;
+mod gcn;
+
+pub use biaffine::Biaffine;
+pub use gcn::Gcn;
+
 use crate::{Activation, AdamW, Attention, Candidate, CrossEntropy, Dropout};
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {

@@ -70,6 +70,28 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     reduce(a, b, 0.0, |a, b| a * b, |a, b| a + b)
 }
 
+/// Several rows' dot products with `shared`, which is read only once.
+#[inline(always)]
+pub fn dots<const N: usize>(rows: [&[f32]; N], shared: &[f32]) -> [f32; N] {
+    let (blocks, rest) = shared.as_chunks::<LANES>();
+    let rows = rows.map(|row| row[..shared.len()].as_chunks::<LANES>());
+    let mut lanes = [[0.0; LANES]; N];
+    for (index, block) in blocks.iter().enumerate() {
+        for (lanes, (row, _)) in lanes.iter_mut().zip(&rows) {
+            for lane in 0..LANES {
+                lanes[lane] += row[index][lane] * block[lane];
+            }
+        }
+    }
+    let lanes = std::hint::black_box(lanes);
+    let mut totals = [0.0; N];
+    for ((total, lanes), (_, row_rest)) in totals.iter_mut().zip(&lanes).zip(rows) {
+        let start = sum_of(lanes, |x| x);
+        *total = row_rest.iter().zip(rest).fold(start, |total, (a, b)| total + a * b);
+    }
+    totals
+}
+
 #[inline(always)]
 pub fn max(values: &[f32]) -> f32 {
     reduce(values, values, f32::MIN, |x, _| x, larger)

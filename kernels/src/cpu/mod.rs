@@ -8,13 +8,16 @@
 
 mod adamw;
 mod attention;
+mod biaffine;
 mod cross_entropy;
 mod elementwise;
 mod embedding;
+mod gcn;
 mod isa;
 mod layer_norm;
 mod math;
 mod matmul;
+mod mix;
 mod pages;
 mod pool;
 mod top_k;
@@ -23,7 +26,9 @@ use std::ops::Range;
 
 pub use adamw::Moments;
 pub use attention::{AttentionGradients, AttentionInputs};
+pub use biaffine::{ArcInputs, BiaffineGradients, Gold, LabelInputs};
 pub use cross_entropy::ProjectionGradients;
+pub use gcn::{Graph, Messages};
 pub use isa::Isa;
 pub use layer_norm::LayerNorm;
 pub use matmul::{PACKING_VERSION, Packed, SharedBytes};

@@ -1,0 +1,119 @@
+//! What the biaffine and graph kernels share: a task for each sentence, and the product of a
+//! sentence's own square matrix with its rows.
+
+use std::ops::Range;
+
+use super::{Cpu, Disjoint};
+use crate::Sentence;
+
+/// Columns summed at once: four AVX-512 registers or eight of AVX2, enough independent chains to
+/// hide an addition's latency. That much of a sentence of up to a hundred words stays in L1.
+const COLUMNS: usize = 64;
+
+/// How an output is divided among sentences.
+pub(super) enum Share<'a> {
+    /// This many values for each word.
+    Rows(&'a mut [f32], usize),
+    Pairs(&'a mut [f32]),
+    /// This many values for each sentence.
+    Each(&'a mut [f32], usize),
+}
+
+impl Cpu {
+    /// Runs `task` on each sentence and its part of each output. Mark it `#[inline(always)]`.
+    pub(super) fn for_sentences<const N: usize>(
+        &self,
+        sentences: &[Sentence],
+        outputs: [Share; N],
+        task: impl Fn(&Sentence, [&mut [f32]; N]) + Sync,
+    ) {
+        let follows = |[a, b]: [&Sentence; 2]| {
+            a.rows().end == b.rows().start && a.pairs().end == b.pairs().start
+        };
+        assert!(sentences.windows(2).all(|two| follows([&two[0], &two[1]])), "sentences overlap");
+        // Values for each word, pair and sentence.
+        let outputs = outputs.map(|share| match share {
+            Share::Rows(values, width) => (Disjoint::new(values), [width, 0, 0]),
+            Share::Pairs(values) => (Disjoint::new(values), [0, 1, 0]),
+            Share::Each(values, width) => (Disjoint::new(values), [0, 0, width]),
+        });
+        self.pool.for_each(sentences.len(), |index| {
+            let sentence = &sentences[index];
+            let (rows, pairs) = (sentence.rows(), sentence.pairs());
+            let parts = outputs.each_ref().map(|(values, [per_row, per_pair, each])| {
+                let start = rows.start * per_row + pairs.start * per_pair + index * each;
+                let end = rows.end * per_row + pairs.end * per_pair + (index + 1) * each;
+                // SAFETY: each sentence is one task, and they do not overlap, as asserted above.
+                unsafe { values.part(start..end) }
+            });
+            self.isa.vectorised(
+                #[inline(always)]
+                || task(sentence, parts),
+            );
+        });
+    }
+}
+
+/// A square matrix without its zeros, so that a product's time follows the weights that are left.
+pub(super) struct SparseRows {
+    /// Each weight, after the column that it was in.
+    terms: Vec<(u32, f32)>,
+    rows: Vec<Range<usize>>,
+}
+
+/// Aligned, so that no vector load straddles two cache lines.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Line([f32; COLUMNS]);
+
+impl SparseRows {
+    pub fn new(matrix: &[f32], size: usize, transposed: bool) -> Self {
+        let [row_step, column_step] = if transposed { [1, size] } else { [size, 1] };
+        let mut terms = vec![(0, 0.0); size * size];
+        let mut kept = 0;
+        let compact = |row| {
+            let start = kept;
+            for column in 0..size {
+                let weight = matrix[row * row_step + column * column_step];
+                // No branch: where pruning leaves zeros is unpredictable.
+                terms[kept] = (column as u32, weight);
+                kept += usize::from(weight != 0.0);
+            }
+            start..kept
+        };
+        let rows = (0..size).map(compact).collect();
+        Self { terms, rows }
+    }
+
+    /// `out_i += Σ_j weight(i, j) · x_j`, in order of j. Each piece of each row of `x` is first
+    /// given to `transform`, once, with the column that it starts at.
+    #[inline(always)]
+    pub fn add_product(&self, x: &[f32], out: &mut [f32], transform: impl Fn(usize, &mut [f32])) {
+        let width = x.len() / self.rows.len();
+        let mut tile = vec![Line([0.0; COLUMNS]); self.rows.len()];
+        for first in (0..width).step_by(COLUMNS) {
+            let count = COLUMNS.min(width - first);
+            for (line, x) in tile.iter_mut().zip(x.chunks_exact(width)) {
+                line.0[..count].copy_from_slice(&x[first..first + count]);
+                transform(first, &mut line.0[..count]);
+            }
+            for (row, out) in self.rows.iter().zip(out.chunks_exact_mut(width)) {
+                let sums = weighted_sum(&self.terms[row.clone()], &tile);
+                for (out, sum) in out[first..first + count].iter_mut().zip(&sums) {
+                    *out += sum;
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn weighted_sum(terms: &[(u32, f32)], tile: &[Line]) -> [f32; COLUMNS] {
+    let mut sums = [0.0; COLUMNS];
+    for &(source, weight) in terms {
+        for (sum, value) in sums.iter_mut().zip(&tile[source as usize].0) {
+            *sum += weight * value;
+        }
+    }
+    sums
+}
