@@ -21,8 +21,10 @@ pub use emend_kernels::cpu::{Isa, SharedBytes};
 pub use emend_kernels::cuda::{
     Error as GpuError, SearchSettings, Strategy, device_count as gpu_count,
 };
-pub use emend_kernels::{Activation, AdamW, Candidate, Precision, Span};
-pub use ops::{AttentionPlan, Choices, LinearOptions, Loss};
+pub use emend_kernels::{Activation, AdamW, Adjacency, Candidate, Precision, Span};
+pub use ops::{
+    AttentionPlan, Biaffine, Choices, GraphPlan, LinearOptions, Loss, Messages, SentencePlan,
+};
 pub use optimiser::OptimiserState;
 pub use pass::{Gradients, Pass};
 pub use search::{DecoderInputs, DeviceSearch};
@@ -38,6 +40,8 @@ pub enum Error {
     Index { index: usize, rows: usize },
     #[error("{0} has no gradient, so it cannot be used in training")]
     NoGradient(&'static str),
+    #[error("the batch has 2³¹ pairs of words or more")]
+    TooManyPairs,
     #[error("cannot start threads: {0}")]
     Threads(std::io::Error),
     #[error("{0} needs a GPU")]

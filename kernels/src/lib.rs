@@ -4,9 +4,9 @@
 //! Matrices are row-major. Sentences are packed end to end, one row for each token, with no
 //! padding.
 
+mod adjacency;
 pub mod cpu;
 pub mod cuda;
-mod adjacency;
 mod matrix;
 mod params;
 pub mod reference;

@@ -5,6 +5,7 @@
 
 mod cpu;
 mod cuda;
+pub(crate) mod syntax;
 
 use std::fmt::Display;
 
@@ -89,7 +90,7 @@ pub(crate) struct ProjectionGradients<'a> {
     pub d_weights: Option<(&'a Tensor, Precision)>,
 }
 
-pub(crate) trait Backend: Display + Send + Sync {
+pub(crate) trait Backend: syntax::SyntaxBackend + Display + Send + Sync {
     /// For what only a GPU does.
     fn cuda(&self) -> Option<&Cuda>;
     fn expect_precision(&self, precision: Precision) -> Result<()>;

@@ -4,7 +4,10 @@
 //! a value that a kernel forgets to write fails its case.
 
 mod attention;
+mod biaffine;
+mod gcn;
 mod gpu;
+mod layered;
 mod layers;
 mod products;
 
@@ -53,6 +56,8 @@ impl Device {
             (products::CASES, true),
             (attention::CASES, true),
             (layers::CASES, true),
+            (biaffine::CASES, true),
+            (gcn::CASES, true),
             (gpu::SEARCH_CASES, self.is_gpu()),
         ];
         let cases = groups.into_iter().filter(|group| group.1).flat_map(|group| group.0);

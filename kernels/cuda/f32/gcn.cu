@@ -27,13 +27,18 @@ struct alignas(16) Edge {
     DEVICE int sender(Direction way) const { return way == FROM_HEADS ? head : dependent; }
 };
 
-// Group g is edges[starts[g]..starts[g + 1]]. There is a group for each row as a dependent, then
-// for each row as a head, then for each label.
-struct Graph {
+// What both directions share.
+struct Gcn {
+    const Strip* strips;
     const float* soft;
+    // Group g is edges[starts[g]..starts[g + 1]]. There is a group for each row as a dependent,
+    // then for each row as a head, then for each label.
     const Edge* edges;
     const int* starts;
-    int rows;
+    int rows, width;
+    Activation activation;
+
+    DEVICE Columns columns() const { return {width, int(blockIdx.y)}; }
 };
 
 // What one direction sends along its arcs.
@@ -70,7 +75,7 @@ struct Messages {
 
 // Adds a · term(edge) to each of the warp's rows for the edges that it receives going this way.
 template <class Term>
-DEVICE void gather_edges(Graph graph, Strip strip, Direction way, RowSums& sums, Term term) {
+DEVICE void gather_edges(Gcn graph, Strip strip, Direction way, RowSums& sums, Term term) {
     int first = strip.first_row + first_row_of_warp(strip);
     int end = min(first + ROWS_PER_WARP, strip.first_row + strip.rows);
     if (first >= end) return;
@@ -87,12 +92,12 @@ DEVICE void gather_edges(Graph graph, Strip strip, Direction way, RowSums& sums,
     }
 }
 
-DEVICE float soft_weight(Graph graph, Strip strip, Direction way, int receiver, int sender) {
+DEVICE float soft_weight(Gcn graph, Strip strip, Direction way, int receiver, int sender) {
     bool from_heads = way == FROM_HEADS;
     return graph.soft[from_heads ? strip.pair(receiver, sender) : strip.pair(sender, receiver)];
 }
 
-DEVICE void receive(MixTile& tile, Graph graph, Strip strip, Messages messages, RowSums& sums) {
+DEVICE void receive(MixTile& tile, Gcn graph, Strip strip, Messages messages, RowSums& sums) {
     Quad unlabelled = messages.columns.load(messages.labels, 0);
     mix(tile, strip, messages.columns, messages.nodes, sums,
         [&](int i, int j) { return soft_weight(graph, strip, messages.way, i, j); },
@@ -102,13 +107,12 @@ DEVICE void receive(MixTile& tile, Graph graph, Strip strip, Messages messages, 
 
 // Both directions add to the same registers. With only one, the dependents' pointers are null.
 KERNEL(STRIP_THREADS)
-gcn(const Strip* strips, const float* soft, const Edge* edges, const int* starts, int rows,
-    int width, Activation activation, const float* head_nodes, const float* head_labels,
-    const float* dependent_nodes, const float* dependent_labels, float* out) {
+gcn(Gcn graph, const float* head_nodes, const float* head_labels, const float* dependent_nodes,
+    const float* dependent_labels, float* out) {
     SHARED(MixTile, tile);
-    Graph graph = {soft, edges, starts, rows};
-    Strip strip = strips[blockIdx.x];
-    Columns columns = {width, int(blockIdx.y)};
+    Strip strip = graph.strips[blockIdx.x];
+    Columns columns = graph.columns();
+    Activation activation = graph.activation;
     RowSums sums = {};
     receive(tile, graph, strip, {head_nodes, head_labels, FROM_HEADS, activation, columns}, sums);
     if (dependent_nodes) {
@@ -132,14 +136,12 @@ DEVICE void store_block_sum(Quad own, Columns columns, float* out, size_t row) {
 
 // One direction's dU, and each strip's share of dT_0 in a row of `strip_sums`.
 KERNEL(STRIP_THREADS)
-gcn_backward(const Strip* strips, const float* soft, const Edge* edges, const int* starts, int rows,
-             int width, Activation activation, Direction way, const float* nodes,
-             const float* labels, const float* d_out, float* d_nodes, float* strip_sums) {
+gcn_backward(Gcn graph, Direction way, const float* nodes, const float* labels, const float* d_out,
+             float* d_nodes, float* strip_sums) {
     SHARED(MixTile, tile);
-    Graph graph = {soft, edges, starts, rows};
-    Strip strip = strips[blockIdx.x];
-    Columns columns = {width, int(blockIdx.y)};
-    Messages messages = {nodes, labels, way, activation, columns};
+    Strip strip = graph.strips[blockIdx.x];
+    Columns columns = graph.columns();
+    Messages messages = {nodes, labels, way, graph.activation, columns};
     // Gradients travel against the messages.
     Direction back = way == FROM_HEADS ? FROM_DEPENDENTS : FROM_HEADS;
 
@@ -160,25 +162,24 @@ gcn_backward(const Strip* strips, const float* soft, const Edge* edges, const in
     store_block_sum<STRIP_WARPS>(d_unlabelled, columns, strip_sums, blockIdx.x);
 }
 
-// The commonest label has a tenth of all edges and sets the time, so its block is as large as any.
+// The commonest label's edges set the time, so a block has as many warps as it may.
 constexpr int TABLE_WARPS = 32;
 
 // One direction's dT, with a block for each label (grid x) and 128 columns (grid y). Each edge's
 // term is computed again, which costs less than storing it.
 KERNEL(TABLE_WARPS * WARP)
-gcn_table_backward(const Edge* edges, const int* starts, int rows, int width, Activation activation,
-                   Direction way, const float* nodes, const float* labels, const float* d_out,
-                   const float* strip_sums, int strips, float* d_labels) {
+gcn_table_backward(Gcn graph, Direction way, const float* nodes, const float* labels,
+                   const float* d_out, const float* strip_sums, int strips, float* d_labels) {
     int label = blockIdx.x;
-    Columns columns = {width, int(blockIdx.y)};
-    Messages messages = {nodes, labels, way, activation, columns};
+    Columns columns = graph.columns();
+    Messages messages = {nodes, labels, way, graph.activation, columns};
     Quad sum = {};
     for (int strip = warp_index(); label == 0 && strip < strips; strip += TABLE_WARPS) {
         sum.add_scaled(1.0f, columns.load(strip_sums, strip));
     }
-    const int* group = starts + 2 * rows + label;
+    const int* group = graph.starts + 2 * graph.rows + label;
     for (int index = group[0] + warp_index(); index < group[1]; index += TABLE_WARPS) {
-        Edge edge = edges[index];
+        Edge edge = graph.edges[index];
         sum.add_scaled(edge.weight, messages.gradient_along(edge, d_out));
     }
     store_block_sum<TABLE_WARPS>(sum, columns, d_labels, label);

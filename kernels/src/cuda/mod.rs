@@ -3,27 +3,33 @@
 //! Launchers check sizes and choose a grid. Indices inside device memory are the caller's to bound.
 
 mod attention;
+mod biaffine;
 mod context;
 mod error;
+mod gcn;
 mod graph;
 mod launch;
 mod layers;
 mod matmul;
 mod memory;
 mod search;
+mod strips;
 mod vocabulary;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use attention::Attention;
+pub use biaffine::{Biaffine, Gold};
 use context::Context;
 pub use context::device_count;
 pub use error::{Error, Result};
+pub use gcn::Gcn;
 pub use layers::LayerNorm;
 pub use matmul::{Epilogue, Matrix, PACKING_VERSION, Packed, Tile};
 pub use memory::Memory;
 pub use search::{DecoderInputs, Search, SearchSettings, Strategy};
+pub use strips::Strips;
 pub use vocabulary::{CrossEntropy, ProjectionGradients};
 
 use crate::Precision;

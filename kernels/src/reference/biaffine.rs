@@ -3,9 +3,10 @@
 use super::log_softmax;
 use crate::{NO_HEAD, Sentence};
 
-/// Dependents and heads are rows of `width` values.
+/// Dependents are rows of `depth` values, and heads rows of `width`.
 #[derive(Clone, Copy)]
 pub struct Biaffine<'a> {
+    pub depth: usize,
     pub width: usize,
     pub dependents: &'a [f64],
     pub heads: &'a [f64],
@@ -22,10 +23,10 @@ impl Biaffine<'_> {
 
     /// `[d; 1]ᵀ U head`, with the `matrix`th U.
     fn score(&self, dependent: usize, matrix: usize, head: &[f64]) -> f64 {
-        let dependent = &self.dependents[dependent * self.width..][..self.width];
+        let dependent = &self.dependents[dependent * self.depth..][..self.depth];
         let mut score = 0.0;
         for (line, h) in (matrix * head.len()..).zip(head) {
-            for (d, u) in dependent.iter().zip(&self.weights[line * self.width..]) {
+            for (d, u) in dependent.iter().zip(&self.weights[line * self.depth..]) {
                 score += d * u * h;
             }
             score += self.bias[line] * h;
