@@ -142,3 +142,50 @@ impl Pass {
         total(losses)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Gradients, Isa, Precision};
+
+    #[test]
+    fn wrong_heads_labels_and_shapes_are_errors() -> Result<()> {
+        let device = Device::cpu(Isa::best(), 1)?;
+        let mut pass = Pass::training(&device, Precision::F32, 0.0, 0);
+        let (sentences, heads) =
+            (&device.sentence_plan(&[1, 2])?, &device.zeros([3, 4])?.tracked());
+        let arcs = Biaffine { sentences, projected: heads, heads };
+        let labels = Biaffine { projected: &device.zeros([3, 10])?, ..arcs };
+        let gold = [None, None, Some(0)];
+
+        let in_another_sentence = pass.arc_loss(arcs, None, &[Some(1), None, None], 1.0);
+        assert!(matches!(in_another_sentence, Err(Error::Index { index: 1, rows: 1 })));
+        let unknown_label = pass.label_loss(labels, &gold, &[0, 0, 2], 1.0);
+        assert!(matches!(unknown_label, Err(Error::Index { index: 2, rows: 2 })));
+        for misshapen in [
+            pass.arc_loss(arcs, None, &gold[1..], 1.0),
+            pass.arc_loss(arcs, Some(&[true]), &gold, 1.0),
+            pass.arc_loss(labels, None, &gold, 1.0),
+            pass.label_loss(arcs, &gold, &[0; 3], 1.0),
+            pass.label_loss(labels, &gold, &[0], 1.0),
+        ] {
+            assert!(matches!(misshapen, Err(Error::Shape { .. })));
+        }
+        assert!(matches!(pass.arc_log_probs(arcs, None), Err(Error::NoGradient(_))));
+        // The label of a word without a head is never read.
+        assert!((pass.label_loss(labels, &gold, &[9, 9, 1], 1.0)? - 2f64.ln()).abs() < 1e-6);
+        Ok(())
+    }
+
+    #[test]
+    fn an_empty_batch_has_no_loss() -> Result<()> {
+        let device = Device::cpu(Isa::best(), 1)?;
+        let mut pass = Pass::training(&device, Precision::F32, 0.0, 0);
+        let (sentences, heads) = (&device.sentence_plan(&[])?, &device.zeros([0, 4])?.tracked());
+        let arcs = Biaffine { sentences, projected: heads, heads };
+        let labels = Biaffine { projected: &device.zeros([0, 10])?, ..arcs };
+        assert_eq!(pass.arc_loss(arcs, None, &[], 1.0)?, 0.0);
+        assert_eq!(pass.label_loss(labels, &[], &[], 1.0)?, 0.0);
+        pass.backward(&mut Gradients::new(&device))
+    }
+}

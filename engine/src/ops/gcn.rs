@@ -91,3 +91,27 @@ impl Pass {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Error, Isa, Precision};
+
+    #[test]
+    fn wrong_labels_and_shapes_are_errors() -> Result<()> {
+        let device = Device::cpu(Isa::best(), 1)?;
+        let sentences = device.sentence_plan(&[2])?;
+        let good =
+            Adjacency { weights: &[1.0; 4], labels: &[0, 2, 0, 0], label_count: 3, threshold: 0.0 };
+        let plan = |adjacency| device.graph_plan(&sentences, adjacency);
+        assert!(matches!(plan(Adjacency { label_count: 2, ..good }), Err(Error::Index { .. })));
+        assert!(matches!(plan(Adjacency { weights: &[1.0], ..good }), Err(Error::Shape { .. })));
+
+        let table = &device.zeros([2, 5])?;
+        let too_few_labels = Messages { nodes: table, labels: table };
+        let mut pass = Pass::inference(&device, Precision::F32);
+        let result = pass.gcn(&plan(good)?, too_few_labels, None, None);
+        assert!(matches!(result, Err(Error::Shape { expected: [3, 5], .. })));
+        Ok(())
+    }
+}
