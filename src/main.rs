@@ -47,8 +47,10 @@ fn main() -> ExitCode {
     };
     match result {
         Err(error) if !is_closed_pipe(&error) => {
-            // If standard error is closed too, the exit status is all that is left.
-            let _ = writeln!(io::stderr(), "error: {}", format!("{error:#}").trim_end());
+            // One write, since a run's processes may share standard error. If that is closed too,
+            // the exit status is all that is left.
+            let message = format!("error: {}\n", format!("{error:#}").trim_end());
+            let _ = io::stderr().write_all(message.as_bytes());
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

@@ -19,6 +19,8 @@ pub enum DeviceName {
     Cpu,
     /// A GPU, by number if one is given.
     Cuda(Option<usize>),
+    /// One process on each GPU of this host.
+    EveryGpu,
 }
 
 impl FromStr for DeviceName {
@@ -29,6 +31,7 @@ impl FromStr for DeviceName {
             "auto" => Ok(Self::Auto),
             "cpu" => Ok(Self::Cpu),
             "cuda" => Ok(Self::Cuda(None)),
+            "cuda:all" => Ok(Self::EveryGpu),
             other => match other.strip_prefix("cuda:").map(str::parse) {
                 Some(Ok(index)) => Ok(Self::Cuda(Some(index))),
                 _ => Err(anyhow!("there is no device `{name}`: choose auto, cpu, cuda or cuda:N")),
@@ -39,7 +42,7 @@ impl FromStr for DeviceName {
 
 #[derive(clap::Args)]
 pub struct DeviceOptions {
-    /// Where to compute: auto, cpu, cuda or cuda:N
+    /// Where to compute: auto, cpu, cuda or cuda:N. `train` also takes cuda:all
     #[arg(long, default_value = "auto")]
     device: String,
     /// CPU threads [default: one for each core]
@@ -53,9 +56,16 @@ fn note(text: std::fmt::Arguments) {
 }
 
 impl DeviceOptions {
+    pub fn name(&self) -> Result<DeviceName> {
+        self.device.parse()
+    }
+
     /// `auto` takes the first GPU if it works and has the `precision` asked for.
     pub fn device(&self, precision: Option<Precision>) -> Result<Device> {
-        match self.device.parse()? {
+        match self.name()? {
+            DeviceName::EveryGpu => Err(anyhow!(
+                "only `emend train` runs on cuda:all: choose one GPU, as cuda or cuda:N"
+            )),
             DeviceName::Cpu => self.cpu(),
             DeviceName::Cuda(index) => Ok(Device::cuda(index.unwrap_or(0))?),
             DeviceName::Auto => {

@@ -1,5 +1,7 @@
 //! `emend train`
 
+mod launch;
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -31,18 +33,28 @@ pub struct Args {
     device: DeviceOptions,
 }
 
+impl Args {
+    fn recipe(&self) -> Result<Recipe> {
+        let mut recipe = Recipe::load(&self.recipe, &self.set)?;
+        recipe.precision =
+            self.precision.map(|precision| precision.to_string()).or(recipe.precision);
+        Ok(recipe)
+    }
+}
+
 pub fn run(args: Args) -> Result<()> {
-    let mut recipe = Recipe::load(&args.recipe, &args.set)?;
-    recipe.precision = args.precision.map(|precision| precision.to_string()).or(recipe.precision);
-    let mut display = Display::new()?;
-    let device =
-        args.device.device(recipe.precision.as_deref().and_then(|name| name.parse().ok()))?;
-    let result = emend_train::train(&recipe, &args.out, &device, &mut |event| display.show(event));
-    display.bar.finish_and_clear();
-    let outcome =
-        if result? { "the model is in" } else { "nothing to train; add a stage to go on from" };
-    display.note(&format!("{outcome} {}", args.out.display()));
-    Ok(())
+    launch::run(&args, |recipe, device, team| {
+        let mut display = Display::new()?;
+        let result =
+            emend_train::train(recipe, &args.out, device, team, &mut |event| display.show(event));
+        display.bar.finish_and_clear();
+        let outcome =
+            if result? { "the model is in" } else { "nothing to train; add a stage to go on from" };
+        if team.leads() {
+            display.note(&format!("{outcome} {}", args.out.display()));
+        }
+        Ok(())
+    })
 }
 
 /// Sums over recent steps, each step counting a little less than the one after it.
@@ -76,9 +88,13 @@ impl Display {
 
     fn show(&mut self, event: &Event) {
         match event {
-            Event::Start { device, precision, parameters, resumed } => {
+            Event::Start { device, processes, nccl, precision, parameters, resumed } => {
                 let verb = if *resumed { "resuming" } else { "training" };
-                self.note(&format!("{verb} {parameters} parameters in {precision} on {device}"));
+                let team = nccl.map(|nccl| format!(", rank 0 of {processes} through NCCL {nccl}"));
+                let team = team.unwrap_or_default();
+                self.note(&format!(
+                    "{verb} {parameters} parameters in {precision} on {device}{team}"
+                ));
             }
             Event::Epoch { stage, epoch, pairs, skipped, tokens } => {
                 self.note(&format!("{stage}: epoch {epoch}, {pairs} pairs, {tokens} tokens ({skipped} pairs too long)"));

@@ -7,6 +7,7 @@
 mod backend;
 mod buffer;
 mod device;
+mod group;
 mod host_memory;
 mod ops;
 mod optimiser;
@@ -19,9 +20,11 @@ mod weights;
 pub use device::Device;
 pub use emend_kernels::cpu::{Isa, SharedBytes};
 pub use emend_kernels::cuda::{
-    Error as GpuError, SearchSettings, Strategy, device_count as gpu_count,
+    Error as GpuError, Nccl, SearchSettings, Strategy, Ticket, device_count as gpu_count,
+    exit_at_once,
 };
 pub use emend_kernels::{Activation, AdamW, Adjacency, Candidate, Precision, Span};
+pub use group::Group;
 pub use ops::{
     AttentionPlan, Biaffine, Choices, GraphPlan, LinearOptions, Loss, Messages, SentencePlan,
 };

@@ -18,6 +18,7 @@ pub struct Pass {
     /// The backward step of each recorded operation, in forward order.
     tape: Option<Vec<Step>>,
     dropout: Option<Dropout>,
+    pub(crate) rows_before: usize,
 }
 
 impl Pass {
@@ -25,7 +26,7 @@ impl Pass {
     pub fn inference(device: &Device, precision: Precision) -> Self {
         // int8 suits weights that are rounded once; ones that are learning need finer steps.
         let precision = if precision == Precision::Int8 { Precision::F32 } else { precision };
-        Self { device: device.clone(), precision, tape: None, dropout: None }
+        Self { device: device.clone(), precision, tape: None, dropout: None, rows_before: 0 }
     }
 
     /// Records a tape. The same `seed` gives the same dropout masks.
@@ -36,6 +37,11 @@ impl Pass {
 
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// From here on, drops values as if each tensor came after `rows` rows of a larger batch.
+    pub fn set_rows_before(&mut self, rows: usize) {
+        self.rows_before = rows;
     }
 
     /// Adds the gradients of this pass's losses to `gradients`.

@@ -114,10 +114,18 @@ pub struct Dropout {
 }
 
 impl Dropout {
+    /// How far SplitMix64's state moves from one value to the next.
+    const STRIDE: u64 = 0x9e37_79b9_7f4a_7c15;
+
+    /// The same mask without its first `values` values.
+    pub fn skip(self, values: usize) -> Self {
+        Self { seed: self.seed.wrapping_add((values as u64).wrapping_mul(Self::STRIDE)), ..self }
+    }
+
     #[inline(always)]
     pub fn keeps(&self, index: usize) -> bool {
         // SplitMix64's output function.
-        let mut bits = self.seed.wrapping_add((index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let mut bits = self.skip(index).seed;
         bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         (bits >> 40) as i32 >= (self.rate * (1 << 24) as f32) as i32

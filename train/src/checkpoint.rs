@@ -49,7 +49,7 @@ impl Checkpoint<'_> {
         folder.join("checkpoint.safetensors")
     }
 
-    fn tensors(&self) -> impl Iterator<Item = (String, &[usize], &Tensor)> {
+    pub fn tensors(&self) -> impl Iterator<Item = (String, &[usize], &Tensor)> {
         self.parameters.learning().zip(self.optimiser).flat_map(|(parameter, state)| {
             [
                 ("weights", &state.parameter),

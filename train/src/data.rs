@@ -10,6 +10,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::Recipe;
 use crate::recipe::Stage;
+use crate::team::fingerprint;
 
 /// Framed source and target tokens.
 pub(crate) type Example = (Vec<u32>, Vec<u32>);
@@ -48,6 +49,12 @@ impl Mixture {
             .map(|source| Source::load(&recipe.locate(source)))
             .collect::<Result<_, _>>()?;
         Ok(Self { sources, max_tokens: stage.max_tokens, batch_tokens: stage.batch_tokens })
+    }
+
+    /// Stands for an epoch's text, without the cost of tokenising it.
+    pub fn fingerprint(&self) -> u64 {
+        let pairs = self.sources.iter().flat_map(|source| source.pairs(0, 0));
+        pairs.fold(0, |so_far, pair| fingerprint((so_far, pair.source, pair.target)))
     }
 
     pub fn epoch(

@@ -5,11 +5,15 @@
 
 mod checkpoint;
 mod data;
+mod folder;
 mod log;
 mod recipe;
 mod schedule;
+mod share;
+mod team;
 mod trainer;
 
 pub use log::Event;
 pub use recipe::Recipe;
+pub use team::{Member, Place, Team};
 pub use trainer::train;

@@ -12,6 +12,9 @@ use serde::Serialize;
 pub enum Event<'a> {
     Start {
         device: String,
+        processes: usize,
+        /// The version of NCCL, if the run uses it.
+        nccl: Option<&'a str>,
         precision: String,
         parameters: usize,
         resumed: bool,

@@ -213,6 +213,11 @@ impl Recipe {
         let stages: Vec<&Stage> = self.stages.iter().take(stage + 1).collect();
         serde_json::json!({ "seed": self.seed, "model": self.model, "stage": stages })
     }
+
+    /// All that the processes of one run must agree on.
+    pub(crate) fn shared_settings(&self) -> String {
+        format!("{:?}", (self.seed, &self.model, &self.stages))
+    }
 }
 
 /// Sets one dotted key. Arrays are indexed by number, and a value that is not TOML is a string.

@@ -1,27 +1,35 @@
 //! The training loop.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use emend_engine::{AdamW, Device, Gradients, Loss, OptimiserState, Pass, Precision};
-use emend_models::{Bart, Loader, Parameters, Pretrained, Tokenizer, atomic};
+use emend_engine::{AdamW, Device, Gradients, Loss, OptimiserState, Pass, Precision, Tensor};
+use emend_models::{Bart, Loader, Parameters, Pretrained, Tokenizer};
 
 use crate::checkpoint::{Checkpoint, Progress};
 use crate::data::{Batch, Mixture, derive_seed, target_tokens};
-use crate::log::{Event, Log};
+use crate::folder::Folder;
+use crate::log::Event;
 use crate::recipe::{Recipe, Stage};
+use crate::share::{Part, parts};
+use crate::team::Team;
 
 /// Trains by `recipe`, leaving the model, a log and a checkpoint in `folder`. If a checkpoint is
 /// already there, the run goes on from it. Returns whether there was anything left to do.
+///
+/// Every process of the `team` calls this, but only its leader uses `folder` and `observe`.
 pub fn train(
     recipe: &Recipe,
     folder: &Path,
     device: &Device,
+    team: &Team,
     observe: &mut dyn FnMut(&Event),
 ) -> Result<bool> {
     let precision = recipe.precision_on(device)?;
-    if !Checkpoint::path_in(folder).exists() {
+    team.expect_same("recipe", || recipe.shared_settings())?;
+    team.expect_same("precision", || precision.to_string())?;
+    if team.leads() && !Checkpoint::path_in(folder).exists() {
         Pretrained::expect_none_in(folder)?;
     }
     let files = Pretrained::open(&recipe.model.base, recipe.model.revision.as_deref())?;
@@ -39,13 +47,18 @@ pub fn train(
         Ok((Mixture::load(recipe, stage, &stage.data)?, validation))
     };
     let data: Vec<(Mixture, Vec<Batch>)> = recipe.stages.iter().map(load).collect::<Result<_>>()?;
+    for (training, validation) in &data {
+        team.expect_same("data", || (training.fingerprint(), validation))?;
+    }
 
     let mut loader = Loader::new(&files, device, precision, recipe.tuning())?;
     let model = Bart::load(&mut loader, files.config())?;
     let parameters = loader.finish()?;
+    team.expect_same("model", || parameters.learning().map(|p| &p.shape).collect::<Vec<_>>())?;
     let mut trainer = Trainer {
         recipe,
-        folder,
+        path: folder,
+        team,
         device,
         precision,
         tokenizer,
@@ -55,13 +68,16 @@ pub fn train(
         parameters,
         progress: Progress::default(),
         resumed_in_step: false,
-        log: Log::open(folder)?,
-        observe,
+        folder: if team.leads() { Some(Folder::open(folder, observe)?) } else { None },
     };
     trainer.start()?;
     if trainer.progress.stage_finished && trainer.progress.stage + 1 == data.len() {
         let model = folder.join(trainer.parameters.weights_file());
-        ensure!(model.exists(), "the run has finished, but {} is gone", model.display());
+        ensure!(
+            !team.leads() || model.exists(),
+            "the run has finished, but {} is gone",
+            model.display()
+        );
         return Ok(false);
     }
     for (index, (training, validation)) in data.iter().enumerate().skip(trainer.progress.stage) {
@@ -87,7 +103,8 @@ fn explain(error: anyhow::Error) -> anyhow::Error {
 
 struct Trainer<'a> {
     recipe: &'a Recipe,
-    folder: &'a Path,
+    path: &'a Path,
+    team: &'a Team,
     device: &'a Device,
     precision: Precision,
     files: Pretrained,
@@ -98,8 +115,8 @@ struct Trainer<'a> {
     progress: Progress,
     /// The checkpoint was saved inside a step, and so after its epoch was logged.
     resumed_in_step: bool,
-    log: Log,
-    observe: &'a mut dyn FnMut(&Event),
+    /// `None` except on the team's leader.
+    folder: Option<Folder<'a>>,
 }
 
 impl<'a> Trainer<'a> {
@@ -107,17 +124,19 @@ impl<'a> Trainer<'a> {
         &self.recipe.stages[self.progress.stage]
     }
 
+    fn learning(&self) -> Vec<&Tensor> {
+        self.optimiser.iter().map(|state| &state.parameter).collect()
+    }
+
     fn start(&mut self) -> Result<()> {
-        atomic::remove_leftovers(self.folder, Duration::ZERO);
-        let resumed = Checkpoint::path_in(self.folder).exists();
-        let mut log_length = 0;
-        if resumed {
-            (self.progress, log_length) = self.checkpoint().restore()?;
-            self.resumed_in_step = !self.progress.stage_finished;
-        } else {
-            self.log.expect_ours()?;
-        }
-        self.log.rewind(log_length)?;
+        let checkpoint = self.checkpoint();
+        let saved = self.folder.as_ref().map_or(Ok(None), |folder| folder.resume(&checkpoint))?;
+        let saved = self.team.leaders(&saved)?;
+        let tensors: Vec<_> = checkpoint.tensors().map(|(_, _, tensor)| tensor).collect();
+        self.team.copy_from_leader(&tensors)?;
+        let resumed = saved.is_some();
+        self.progress = saved.unwrap_or_default();
+        self.resumed_in_step = resumed && !self.progress.stage_finished;
         let parameters = self
             .parameters
             .learning()
@@ -125,6 +144,8 @@ impl<'a> Trainer<'a> {
             .sum();
         self.report(Event::Start {
             device: self.device.to_string(),
+            processes: self.team.ranks,
+            nccl: self.team.nccl_version.as_deref(),
             precision: self.precision.to_string(),
             parameters,
             resumed,
@@ -134,7 +155,8 @@ impl<'a> Trainer<'a> {
     fn run_stage(&mut self, index: usize, training: &Mixture, validation: &[Batch]) -> Result<()> {
         if index > self.progress.stage {
             // The saved model is the best of the stage before.
-            self.parameters.restore(self.folder)?;
+            self.folder.iter().try_for_each(|folder| self.parameters.restore(folder.path))?;
+            self.team.copy_from_leader(&self.learning())?;
             self.optimiser.clear();
             self.optimiser = fresh_optimiser(self.device, &self.parameters)?;
             self.progress = Progress { stage: index, ..Progress::default() };
@@ -179,6 +201,7 @@ impl<'a> Trainer<'a> {
         let seed = derive_seed(self.recipe.seed, &[self.progress.stage as u64]);
         let epoch =
             training.epoch(seed, self.progress.epoch, &self.tokenizer, self.files.config())?;
+        self.team.expect_same("data", || &epoch.batches)?;
         let steps_in_epoch = epoch.batches.len().div_ceil(stage.accumulate);
         ensure!(
             self.progress.epoch_step < steps_in_epoch,
@@ -228,13 +251,18 @@ impl<'a> Trainer<'a> {
             Loss { label_smoothing: stage.label_smoothing, gradient_scale: 1.0 / tokens as f32 };
         let mut gradients = Gradients::new(self.device);
         let mut loss = 0.0;
-        for (index, batch) in (0..).zip(batches) {
-            let seed = derive_seed(self.recipe.seed, &[self.progress.stage as u64, step, index]);
+        for part in parts(batches, self.team.rank, self.team.ranks) {
+            let seed =
+                derive_seed(self.recipe.seed, &[self.progress.stage as u64, step, part.index]);
             let mut pass = Pass::training(self.device, self.precision, stage.dropout, seed);
-            loss += self.batch_loss(&mut pass, batch, objective)? / tokens as f64;
+            loss += self.loss(&mut pass, part, objective)? / tokens as f64;
             pass.backward(&mut gradients)?;
         }
-        let gradient_norm = gradients.norm(self.optimiser.iter().map(|state| &state.parameter))?;
+        let learning = self.learning();
+        self.team.sum_gradients(&mut gradients, &learning)?;
+        // Only the leader measures: GPUs of two kinds might round, and so clip, differently.
+        let norm = if self.team.leads() { gradients.norm(learning)? } else { 0.0 };
+        let [loss, gradient_norm] = self.team.sum([loss, norm])?;
         self.expect_finite(loss + gradient_norm)?;
         // Saved between gradient and update: these weights have just given a finite loss.
         if self.progress.step.is_multiple_of(stage.checkpoint_every) {
@@ -269,19 +297,20 @@ impl<'a> Trainer<'a> {
         })
     }
 
-    fn batch_loss(&self, pass: &mut Pass, batch: &Batch, objective: Loss) -> Result<f64> {
+    fn loss(&self, pass: &mut Pass, part: Part, objective: Loss) -> Result<f64> {
         let pairs: Vec<_> =
-            batch.iter().map(|(source, target)| (&source[..], &target[..])).collect();
-        Ok(self.model.loss(pass, &pairs, objective)?)
+            part.batch.iter().map(|(source, target)| (&source[..], &target[..])).collect();
+        Ok(self.model.loss_of_part(pass, &pairs, part.pairs, objective)?)
     }
 
     /// The mean loss of a token, without dropout or label smoothing.
     fn evaluate(&self, batches: &[Batch]) -> Result<f64> {
         let objective = Loss { label_smoothing: 0.0, gradient_scale: 1.0 };
-        let losses = batches.iter().map(|batch| {
-            self.batch_loss(&mut Pass::inference(self.device, self.precision), batch, objective)
+        let losses = parts(batches, self.team.rank, self.team.ranks).into_iter().map(|part| {
+            self.loss(&mut Pass::inference(self.device, self.precision), part, objective)
         });
-        let loss = losses.sum::<Result<f64>>()? / target_tokens(batches) as f64;
+        let [total] = self.team.sum([losses.sum::<Result<f64>>()?])?;
+        let loss = total / target_tokens(batches) as f64;
         self.expect_finite(loss)?;
         Ok(loss)
     }
@@ -308,14 +337,14 @@ impl<'a> Trainer<'a> {
             value.is_finite(),
             "the loss or its gradient is not finite after step {}; any checkpoint in {} is from before that. Resume with a lower learning_rate",
             self.progress.step,
-            self.folder.display()
+            self.path.display()
         );
         Ok(())
     }
 
     fn checkpoint(&self) -> Checkpoint<'_> {
         Checkpoint {
-            folder: self.folder,
+            folder: self.path,
             recipe: self.recipe,
             parameters: &self.parameters,
             optimiser: &self.optimiser,
@@ -323,15 +352,15 @@ impl<'a> Trainer<'a> {
     }
 
     fn save_checkpoint(&self) -> Result<()> {
-        self.checkpoint().save(&self.progress, self.log.length()?)
+        self.folder.iter().try_for_each(|folder| folder.save(&self.checkpoint(), &self.progress))
     }
 
     fn save_model(&self) -> Result<()> {
-        self.parameters.save(&self.files, self.folder, self.recipe.model.save_as)
+        let storage = self.recipe.model.save_as;
+        self.folder.iter().try_for_each(|to| self.parameters.save(&self.files, to.path, storage))
     }
 
     fn report(&mut self, event: Event) -> Result<()> {
-        (self.observe)(&event);
-        self.log.write(&event)
+        self.folder.iter_mut().try_for_each(|folder| folder.report(&event))
     }
 }

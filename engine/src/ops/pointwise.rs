@@ -43,6 +43,7 @@ impl Pass {
     /// The identity, unless this is a training pass with dropout.
     pub fn dropout(&mut self, x: &Tensor) -> Result<Tensor> {
         let Some(mask) = self.next_dropout() else { return Ok(x.clone()) };
+        let mask = mask.skip(self.rows_before * x.columns());
         let apply = move |device: &Device, x: &Tensor| -> Result<Tensor> {
             let out = device.allocate(x.shape())?;
             device.kernels().dropout(mask, x, &out)?;

@@ -31,6 +31,10 @@ pub enum Error {
         .needed.div_ceil(1 << 20), .free >> 20, .total >> 20
     )]
     OutOfMemory { needed: usize, free: usize, total: usize },
+    #[error("cannot load NCCL ({0}): install it, or add its folder to LD_LIBRARY_PATH")]
+    NoNccl(String),
+    #[error("NCCL cannot {action}: {cause}")]
+    Nccl { action: &'static str, cause: String },
     #[error("the NVIDIA driver cannot {action}: {cause}")]
     Driver { action: String, cause: String },
 }

@@ -5,6 +5,8 @@ mod config;
 mod decoder;
 mod encoder;
 
+use std::ops::Range;
+
 use emend_engine::{Choices, Indices, Loss, Pass, Result, Tensor, Weights};
 
 use crate::Loader;
@@ -83,8 +85,22 @@ impl Bart {
 
     /// The loss of framed `(source, target)` pairs, summed over the targets' tokens.
     pub fn loss(&self, pass: &mut Pass, pairs: &[(&[u32], &[u32])], loss: Loss) -> Result<f64> {
-        let (sources, targets): (Vec<&[u32]>, Vec<&[u32]>) = pairs.iter().copied().unzip();
+        self.loss_of_part(pass, pairs, 0..pairs.len(), loss)
+    }
+
+    /// The loss of some of the pairs, under the dropout that they would get in the whole batch.
+    pub fn loss_of_part(
+        &self,
+        pass: &mut Pass,
+        pairs: &[(&[u32], &[u32])],
+        part: Range<usize>,
+        loss: Loss,
+    ) -> Result<f64> {
+        let before = &pairs[..part.start];
+        let (sources, targets): (Vec<&[u32]>, Vec<&[u32]>) = pairs[part].iter().copied().unzip();
+        pass.set_rows_before(before.iter().map(|(source, _)| source.len()).sum());
         let memory = self.encode(pass, &sources)?;
+        pass.set_rows_before(before.iter().map(|(_, target)| target.len()).sum());
         let start = [self.config.decoder_start_token_id];
         let shifted: Vec<Vec<u32>> =
             targets.iter().map(|target| [&start, &target[..target.len() - 1]].concat()).collect();
