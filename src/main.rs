@@ -1,5 +1,6 @@
 //! The `emend` executable: arguments, progress and output.
 
+mod bench;
 mod correct;
 mod export;
 mod noise;
@@ -34,6 +35,9 @@ enum Command {
     Export(export::Args),
     /// Check every kernel against its reference
     Selftest(selftest::Args),
+    /// Time kernels or decoding
+    #[command(subcommand)]
+    Bench(bench::Command),
 }
 
 fn main() -> ExitCode {
@@ -44,6 +48,7 @@ fn main() -> ExitCode {
         Command::Score(args) => score::run(args),
         Command::Export(args) => export::run(args),
         Command::Selftest(args) => selftest::run(args),
+        Command::Bench(command) => bench::run(command),
     };
     match result {
         Err(error) if !is_closed_pipe(&error) => {

@@ -48,7 +48,6 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
     add("--only", choices=["convert", "tune"], help="fill the cache up to this point, then stop")
     add("--cache", type=Path, default=REPOSITORY / "target/peers", help="default: target/peers")
     add("--emend", type=absolute_path, help="the emend executable (default: build it)")
-    add("--decode", type=absolute_path, help="the decode benchmark (default: build it)")
     arguments = parser.parse_args()
 
     known = all_rows(arguments.train_seconds)
@@ -119,11 +118,7 @@ def main() -> None:
     if arguments.only:
         return
 
-    emend = Emend(
-        arguments.emend or build("bin", "emend"),
-        arguments.decode or build("bench", "decode"),
-        arguments.model,
-    )
+    emend = Emend(arguments.emend or build(), arguments.model)
     print(report.heading(emend.version(), arguments.rounds), flush=True)
     for row, row_work in zip(rows, work, strict=True):
         for comparison in compare(row, emend, row_work, arguments.rounds):

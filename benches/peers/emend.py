@@ -1,4 +1,4 @@
-"""Builds emend, and times it through its `decode` benchmark and its `train` command."""
+"""Builds emend, and times it through its `bench decode` and `train` commands."""
 
 import json
 import subprocess
@@ -10,6 +10,7 @@ from peers import job
 from peers.job import Measurement
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+ON_CPU = ["--device", "cpu", "--threads", str(job.THREADS)]
 
 RECIPE = """\
 seed = 1
@@ -32,32 +33,31 @@ def output_of(command: list[str], folder: Path) -> str:
     return subprocess.check_output(command, cwd=folder, encoding="utf-8")
 
 
-def build(kind: str, name: str) -> Path:
-    """Builds one cargo target for release, and returns its executable."""
-    command = ["cargo", "build", "--release", f"--{kind}", name]
+def build() -> Path:
+    """Builds emend for release, and returns the executable."""
+    command = ["cargo", "build", "--release", "--bin", "emend"]
     lines = output_of([*command, "--message-format=json-render-diagnostics"], REPOSITORY)
     return next(
         Path(message["executable"])
         for message in map(json.loads, lines.splitlines())
-        if message.get("executable") and message["target"]["name"] == name
+        if message.get("executable") and message["target"]["name"] == "emend"
     )
 
 
 @dataclass(frozen=True)
 class Emend:
     executable: Path
-    decode_benchmark: Path
     model: Path
 
     def version(self) -> str:
         return output_of([str(self.executable), "--version"], REPOSITORY).strip()
 
     def decode(self, sentences: list[str], options: list[str]) -> Measurement:
-        command = [str(self.decode_benchmark), "--model", str(self.model), "--input", "input.txt"]
+        command = [str(self.executable), "bench", "decode", "--json", "--model", str(self.model)]
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             (folder / "input.txt").write_text("\n".join(sentences) + "\n", encoding="utf-8")
-            report = output_of([*command, "--threads", str(job.THREADS), *options], folder)
+            report = output_of([*command, *ON_CPU, *options, "input.txt"], folder)
         result = json.loads(report)
         return Measurement(len(sentences), result["seconds"], result["outputs"])
 
@@ -70,7 +70,7 @@ class Emend:
             (folder / "pairs.tsv").write_text(pairs, encoding="utf-8")
             recipe = RECIPE.format(job=job, model=json.dumps(str(self.model), ensure_ascii=False))
             (folder / "recipe.toml").write_text(recipe, encoding="utf-8")
-            output_of([*command, "--threads", str(job.THREADS)], folder)
+            output_of([*command, *ON_CPU], folder)
             log = (folder / "run/log.jsonl").read_text(encoding="utf-8")
         steps = [event for event in map(json.loads, log.splitlines()) if event["event"] == "step"]
         return job.training_rate([(step["tokens"], step["seconds"]) for step in steps])

@@ -22,7 +22,7 @@ class Row:
     sentences: int
     tuning_sentences: int = 0
     beam: int = 1
-    # Options of the `decode` benchmark, or None for training.
+    # Options of `emend bench decode`, or None for training.
     emend_options: list[str] | None = None
 
 

@@ -5,6 +5,7 @@
 //! memory: values cross between host and device only by explicit copies.
 
 mod backend;
+pub mod bench;
 mod buffer;
 mod device;
 mod group;

@@ -41,6 +41,14 @@ impl Generator {
         Ok(Self { model, tokenizer: files.tokenizer()?, device: device.clone(), precision })
     }
 
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
     /// Whether the sentence is short enough for the model.
     pub fn fits(&self, sentence: &str) -> bool {
         self.source_tokens(sentence).is_ok()

@@ -182,6 +182,18 @@ impl Backend for Host {
         })))
     }
 
+    fn logit_losses(
+        &self,
+        logits: &Tensor,
+        targets: &Indices,
+        smoothing: f32,
+        _with_gradient: bool,
+        losses: &Tensor,
+    ) -> Result<()> {
+        self.cpu.logit_losses(&mut logits.write(), &targets.read(), smoothing, &mut losses.write());
+        Ok(())
+    }
+
     fn top_k(&self, logits: Projection, k: usize, out: &Buffer) -> Result<()> {
         let (vocabulary, bias) = (logits.vocabulary.on_cpu(), logits.bias.map(Tensor::read));
         out.assign(&logits.x.operand().lend(|x| self.cpu.top_k(x, vocabulary, bias.as_deref(), k)))

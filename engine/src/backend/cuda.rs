@@ -145,6 +145,18 @@ impl Backend for Cuda {
         Ok(self.cross_entropy(x.memory(), vocabulary.on_gpu(), bias, loss, gradients)?)
     }
 
+    fn logit_losses(
+        &self,
+        logits: &Tensor,
+        targets: &Indices,
+        smoothing: f32,
+        with_gradient: bool,
+        losses: &Tensor,
+    ) -> Result<()> {
+        let [logits, losses] = [logits, losses].map(Tensor::memory);
+        Ok(self.logit_losses(logits, targets.memory(), smoothing, with_gradient, losses)?)
+    }
+
     fn top_k(&self, logits: Projection, k: usize, out: &Buffer) -> Result<()> {
         let (vocabulary, bias) = (logits.vocabulary.on_gpu(), logits.bias.map(Tensor::memory));
         Ok(self.top_k(logits.x.memory(), vocabulary, bias, k, out.memory())?)

@@ -138,6 +138,15 @@ pub(crate) trait Backend: syntax::SyntaxBackend + Display + Send + Sync {
         loss: Loss,
         gradients: Option<ProjectionGradients>,
     ) -> Result<f64>;
+    /// The middle of `cross_entropy`, for timing it alone. It may overwrite the logits.
+    fn logit_losses(
+        &self,
+        logits: &Tensor,
+        targets: &Indices,
+        smoothing: f32,
+        with_gradient: bool,
+        losses: &Tensor,
+    ) -> Result<()>;
     /// Writes `k` candidates for each row.
     fn top_k(&self, logits: Projection, k: usize, out: &Buffer) -> Result<()>;
 

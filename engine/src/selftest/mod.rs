@@ -104,7 +104,7 @@ fn tolerance(precision: Precision) -> f64 {
 }
 
 /// A seeded stream of test values.
-struct Inputs(u64);
+pub(crate) struct Inputs(pub u64);
 
 impl Inputs {
     fn below(&mut self, limit: usize) -> usize {
@@ -113,13 +113,13 @@ impl Inputs {
     }
 
     /// Uniform between −`reach` and `reach`.
-    fn values(&mut self, count: usize, reach: f32) -> Vec<f32> {
+    pub fn values(&mut self, count: usize, reach: f32) -> Vec<f32> {
         (0..count)
             .map(|_| reach * ((self.below(1 << 20) as f32 + 0.5) / (1 << 19) as f32 - 1.0))
             .collect()
     }
 
-    fn ids(&mut self, count: usize, limit: usize) -> Vec<u32> {
+    pub fn ids(&mut self, count: usize, limit: usize) -> Vec<u32> {
         (0..count).map(|_| self.below(limit) as u32).collect()
     }
 }

@@ -48,17 +48,8 @@ impl Cpu {
             let x = Matrix::new(&x[place.clone()], depth);
             let logits = &mut spare[..losses.len() * tokens];
             self.matmul(x, vocabulary, Epilogue { bias, ..Epilogue::default() }, logits);
-
-            let losses = Disjoint::new(losses);
-            self.pool.for_chunks(logits, tokens, |row, logits| {
-                let target = loss.targets[first + row] as usize;
-                let value = self.isa.vectorised(
-                    #[inline(always)]
-                    || loss_and_gradient(logits, target, loss.smoothing),
-                );
-                // SAFETY: each task has its own row.
-                unsafe { losses.part(row..row + 1)[0] = value };
-            });
+            let targets = &loss.targets[first..][..losses.len()];
+            self.logit_losses(logits, targets, loss.smoothing, losses);
 
             if let Some(gradients) = &mut gradients {
                 let d_logits = Matrix::new(logits, tokens);
@@ -77,6 +68,26 @@ impl Cpu {
         }
         SPARE_LOGITS.set(spare);
         losses.into_iter().map(f64::from).sum()
+    }
+
+    /// Writes each row's loss, and replaces the logits by their gradient.
+    pub fn logit_losses(
+        &self,
+        logits: &mut [f32],
+        targets: &[u32],
+        smoothing: f32,
+        losses: &mut [f32],
+    ) {
+        assert!(losses.len() == targets.len() && logits.len().is_multiple_of(targets.len()));
+        let (tokens, losses) = (logits.len() / targets.len(), Disjoint::new(losses));
+        self.pool.for_chunks(logits, tokens, |row, logits| {
+            let value = self.isa.vectorised(
+                #[inline(always)]
+                || loss_and_gradient(logits, targets[row] as usize, smoothing),
+            );
+            // SAFETY: each task has its own row.
+            unsafe { losses.part(row..row + 1)[0] = value };
+        });
     }
 }
 

@@ -10,7 +10,7 @@ use cudarc::driver::sys;
 use super::Cuda;
 use super::error::{Error, Result, check};
 
-struct Graph(sys::CUgraphExec);
+pub(super) struct Graph(sys::CUgraphExec);
 
 impl Drop for Graph {
     fn drop(&mut self) {
@@ -43,15 +43,20 @@ impl Cuda {
         }
         let graph = self.capture(step)?;
         loop {
-            // SAFETY: the graph and all of its buffers are alive.
-            check(unsafe { sys::cuGraphLaunch(graph.0, self.context.stream) }, "replay a graph")?;
+            self.replay(&graph)?;
             if is_done()? {
                 return Ok(());
             }
         }
     }
 
-    fn capture<E: From<Error>>(
+    /// The caller has kept its turn since the capture.
+    pub(super) fn replay(&self, graph: &Graph) -> Result<()> {
+        // SAFETY: the graph and all of its buffers are alive.
+        check(unsafe { sys::cuGraphLaunch(graph.0, self.context.stream) }, "replay a graph")
+    }
+
+    pub(super) fn capture<E: From<Error>>(
         &self,
         step: impl FnOnce() -> std::result::Result<(), E>,
     ) -> std::result::Result<Graph, E> {

@@ -183,8 +183,13 @@ impl Cuda {
         epilogue: Epilogue,
         out: &Memory,
     ) -> Result<()> {
-        let tile = Tile::choose([x.rows, weights.shape()[0]], self.context.multiprocessors);
+        let tile = self.tile_for([x.rows, weights.shape()[0]]);
         self.matmul_in(tile, &self.pack(x, weights.precision())?, weights, epilogue, out)
+    }
+
+    /// The tile that [`Self::matmul`] takes for an output of this shape.
+    pub fn tile_for(&self, shape: [usize; 2]) -> Tile {
+        Tile::choose(shape, self.context.multiprocessors)
     }
 
     /// The product alone, on a chosen tile. f32 has only one.

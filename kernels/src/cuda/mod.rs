@@ -15,6 +15,7 @@ mod memory;
 mod nccl;
 mod search;
 mod strips;
+mod timing;
 mod vocabulary;
 
 use std::fmt;

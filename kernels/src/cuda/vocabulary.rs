@@ -64,11 +64,7 @@ impl Cuda {
         let losses = self.allocate(loss.targets.words())?;
         self.for_logits(x, vocabulary, bias, |rows, logits| {
             let (targets, losses) = (loss.targets.part(rows.clone()), losses.part(rows.clone()));
-            self.launch(
-                "cross_entropy",
-                Grid::line(rows.len()),
-                &[&logits, &tokens, &targets, &loss.smoothing, &gradients.is_some(), &losses],
-            )?;
+            self.logit_losses(&logits, &targets, loss.smoothing, gradients.is_some(), &losses)?;
             let Some(ProjectionGradients { transposed, d_x, d_weights }) = gradients else {
                 return Ok(());
             };
@@ -82,6 +78,25 @@ impl Cuda {
             self.matmul(d_logits.transpose(), &x, added, d_weights)
         })?;
         Ok(losses.download::<f32>()?.into_iter().map(f64::from).sum())
+    }
+
+    /// Writes each row's loss. `with_gradient` also replaces the logits by their gradient.
+    pub fn logit_losses(
+        &self,
+        logits: &Memory,
+        targets: &Memory,
+        smoothing: f32,
+        with_gradient: bool,
+        losses: &Memory,
+    ) -> Result<()> {
+        let rows = targets.words();
+        assert!(losses.words() == rows && logits.words().is_multiple_of(rows));
+        let tokens = logits.words() / rows;
+        self.launch(
+            "cross_entropy",
+            Grid::line(rows),
+            &[logits, &tokens, targets, &smoothing, &with_gradient, losses],
+        )
     }
 
     /// Writes the `k` likeliest tokens of each row as [`crate::Candidate`]s, best first.

@@ -1,0 +1,68 @@
+//! How a case is timed. `benches/gpu_check/stopwatch.py` does the same for PyTorch.
+
+use std::time::Instant;
+
+use super::Work;
+use crate::{Device, Result};
+
+/// A sample repeats the work for about this long, which hides the cost of reading the clock.
+const SAMPLE_SECONDS: f64 = 2e-3;
+const MOST_CALLS: usize = 256;
+const SAMPLES: usize = 15;
+/// Work that takes longer than this varies little, and gets fewer samples.
+const SLOW_SECONDS: f64 = 0.02;
+const SLOW_SAMPLES: usize = 3;
+
+/// Seconds for one call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timing {
+    pub median: f64,
+    /// The distance between the quartiles, as a share of the median.
+    pub spread: f64,
+}
+
+impl Timing {
+    /// There must be at least one sample.
+    pub fn of(mut seconds: Vec<f64>) -> Self {
+        seconds.sort_by(f64::total_cmp);
+        let [low, median, high] = [1, 2, 3].map(|quarter| seconds[seconds.len() * quarter / 4]);
+        Self { median, spread: (high - low) / median }
+    }
+}
+
+pub(super) fn measure(device: &Device, mut work: Work) -> Result<Timing> {
+    // The first call loads kernels and fills the memory pool.
+    work()?;
+    let estimate = sample(device, &mut work, 1, 1)?[0];
+    let calls = ((SAMPLE_SECONDS / estimate) as usize).clamp(1, MOST_CALLS);
+    let samples = if estimate > SLOW_SECONDS { SLOW_SAMPLES } else { SAMPLES };
+    Ok(Timing::of(sample(device, &mut work, calls, samples)?))
+}
+
+/// Each sample's seconds for one call.
+fn sample(device: &Device, work: &mut Work, calls: usize, samples: usize) -> Result<Vec<f64>> {
+    let mut repeated = || (0..calls).try_for_each(|_| work());
+    let seconds = match device.kernels().cuda() {
+        Some(gpu) => gpu.time_replays(samples, repeated)?,
+        None => {
+            let time = |_| {
+                let started = Instant::now();
+                repeated().map(|()| started.elapsed().as_secs_f64())
+            };
+            (0..samples).map(time).collect::<Result<_>>()?
+        }
+    };
+    Ok(seconds.into_iter().map(|total| total / calls as f64).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outlier_moves_neither_the_median_nor_the_spread() {
+        let timing = Timing::of(vec![900.0, 3.0, 4.0, 5.0, 2.0]);
+        assert_eq!(timing, Timing { median: 4.0, spread: 0.5 });
+        assert_eq!(Timing::of(vec![2.0]), Timing { median: 2.0, spread: 0.0 });
+    }
+}

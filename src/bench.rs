@@ -1,0 +1,21 @@
+//! `emend bench`
+
+mod decode;
+mod kernels;
+
+use anyhow::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Time kernels alone, on the shapes of BART-base and BART-large
+    Kernels(kernels::Args),
+    /// Time the decoding of a file of sentences, leaving start-up out
+    Decode(decode::Args),
+}
+
+pub fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Kernels(args) => kernels::run(args),
+        Command::Decode(args) => decode::run(args),
+    }
+}
