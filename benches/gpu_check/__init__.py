@@ -1,0 +1,1 @@
+"""Checks emend on a GPU, and times it beside PyTorch. See benches/gpu-check."""
