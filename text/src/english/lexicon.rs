@@ -32,6 +32,12 @@ impl List {
         }
         false
     }
+
+    pub fn starting_with(&self, initial: u8) -> impl Iterator<Item = &'static str> {
+        let lines = self.0.split(|&byte| byte == b'\n');
+        let from = lines.skip_while(move |line| line.first() != Some(&initial));
+        from.take_while(move |line| line.first() == Some(&initial)).flat_map(str::from_utf8)
+    }
 }
 
 /// Whether `word` is ordinary vocabulary: listed, and not only as a name.

@@ -5,3 +5,4 @@ pub(crate) mod dialect;
 pub(crate) mod language;
 pub(crate) mod lexicon;
 pub(crate) mod likeness;
+pub(crate) mod spelling;

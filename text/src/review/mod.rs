@@ -1,14 +1,16 @@
 //! From a model's rewrites to edits of the source.
 //!
 //! `proposal` tokenises a rewrite, `align` and `spacing` find its changes, `guard` refuses those
-//! that a corrector must not make, and a threshold drops the doubtful ones. `phrase` words the
-//! rest in the writer's style, and `place` writes them into the source.
+//! that a corrector must not make, `respell` saves the misspellings among those, and a threshold
+//! drops the doubtful ones. `phrase` words the rest in the writer's style, and `place` writes them
+//! into the source.
 
 mod align;
 mod guard;
 mod phrase;
 mod place;
 mod proposal;
+mod respell;
 mod spacing;
 #[cfg(test)]
 mod tests;
@@ -138,13 +140,20 @@ impl Reviewer<'_> {
         let mut edits: Vec<Edit> = Vec::new();
         for change in spacing::add(changes, sentence, &words) {
             let confidence = confidence(rewrite, written(&change, &source, &words));
-            if !mode.plain
-                && !guard.judge(&change).is_some_and(|kind| confidence >= self.thresholds.of(kind))
-            {
-                continue;
-            }
-            let phrase = Phrase::new(page, &change, &words, mode.layout);
-            let splices = page.place(change.source, &phrase).unwrap_or_default();
+            let least = match mode.plain {
+                true => Some(0.0),
+                false => guard.judge(&change).map(|kind| self.thresholds.of(kind)),
+            };
+            let splices = match least {
+                Some(least) if confidence >= least => {
+                    let phrase = Phrase::new(page, &change, &words, mode.layout);
+                    page.place(change.source, &phrase).unwrap_or_default()
+                }
+                None if confidence >= self.thresholds.spelling => {
+                    respell::splices(page, &guard, &change)
+                }
+                _ => continue,
+            };
             let done = edits.last().map_or(0, |edit| edit.end);
             if splices.first().is_some_and(|(range, _)| range.start >= done) {
                 edits

@@ -149,6 +149,23 @@ fn a_word_with_meaning_is_dropped_only_if_it_is_repeated() {
 }
 
 #[test]
+fn a_misspelling_that_the_model_guesses_at_is_mended_from_the_lists() {
+    assert_corrects(
+        PROSE,
+        &[
+            ("We met at the libarary.", "We met at the mall.", "We met at the library."),
+            ("Libarary hours vary.", "Store hours vary.", "Library hours vary."),
+            ("WE LEFT THE LIBARARY.", "We left the mall.", "WE LEFT THE LIBRARY."),
+        ],
+    );
+    assert_refuses(&[
+        ("We met Mr Libarary there.", "We met Mr Smith there."),
+        ("It reads stdin once.", "It reads input once."),
+        ("We met at the libarary.", "We met at the libarary."),
+    ]);
+}
+
+#[test]
 fn a_reversal_of_meaning_needs_more_confidence() {
     let corrected = |source: &str, answer: &str| {
         let thresholds = Thresholds { wording: 2.0, ..Thresholds::uniform(0.0) };

@@ -84,6 +84,11 @@ impl Guard<'_> {
         }
     }
 
+    /// Whether the source token at `index` may become `word`, whatever else the model did there.
+    pub fn may_respell(&self, index: usize, word: &str) -> bool {
+        self.may_change(index, &self.source[index..=index], &[word])
+    }
+
     fn word_count(&self) -> usize {
         self.source.iter().filter(|token| is_word(token)).count()
     }
