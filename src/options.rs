@@ -113,8 +113,17 @@ pub struct ModelOptions {
 
 impl ModelOptions {
     pub fn generator(&self) -> Result<Generator> {
-        let device = self.device.device(self.precision)?;
-        let precision = self.precision.unwrap_or_else(|| device.inference_precision());
-        Generator::load(&self.model, &device, precision)
+        let load = |device: Device| {
+            let precision = self.precision.unwrap_or_else(|| device.inference_precision());
+            Generator::load(&self.model, &device, precision)
+        };
+        let may_move = self.device.name()? == DeviceName::Auto;
+        match load(self.device.device(self.precision)?) {
+            Err(cause) if may_move && cause.downcast_ref().is_some_and(Error::is_out_of_memory) => {
+                note(format_args!("using the CPU, since {cause:#}"));
+                load(self.device.cpu()?)
+            }
+            outcome => outcome,
+        }
     }
 }

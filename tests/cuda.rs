@@ -85,6 +85,7 @@ fn auto_says_which_device_it_chose() {
     assert!(note(simulated(), "").contains("using cuda:0 (CUDA simulator"));
     assert!(note(with("CUDA_SIM_CAPABILITY", "7.5"), "").contains("using cuda:0"));
     assert!(note(with("CUDA_SIM_DRIVER", "11080"), "").contains("using the CPU, since the NVIDIA"));
+    assert!(note(with("CUDA_SIM_MEMORY", "100000"), "").contains("CPU, since the GPU is out of"));
     assert!(!note(with("CUDA_SIM_DEVICES", "0"), "").contains("using"));
     assert!(!note(simulated(), "--precision int8").contains("using"));
 }

@@ -5,22 +5,11 @@ use emend_engine::{Device, Error, Pass, Precision};
 use emend_models::{Bart, Loader, Pretrained, Tokenizer, Tuning};
 use emend_text::rewrite::{Piece, Rewrite};
 
+use crate::batch::{Limits, Need};
 use crate::search::{self, Hypothesis, Search, Session};
 
 /// The longest sentence, in subword tokens. Correctors train on far shorter ones.
 const MAX_SOURCE_TOKENS: usize = 200;
-
-/// A batch's limits are set by memory: with bart-base, each token's keys and values take 36 KB.
-#[derive(Clone, Copy)]
-struct BatchLimits {
-    sentences: usize,
-    source_tokens: usize,
-    cache_rows: usize,
-}
-
-const CPU_BATCH: BatchLimits =
-    BatchLimits { sentences: usize::MAX, source_tokens: 1536, cache_rows: 5120 };
-const GPU_BATCH: BatchLimits = BatchLimits { source_tokens: 8192, cache_rows: 65536, ..CPU_BATCH };
 
 /// A loaded model. A sentence's result never depends on the sentences sent with it.
 pub struct Generator {
@@ -69,6 +58,8 @@ impl Generator {
     /// Each sentence's `search.nbest` best rewrites, best first.
     pub fn rewrite(&self, sentences: &[&str], search: &Search) -> Result<Vec<Vec<Rewrite>>> {
         search.check()?;
+        let (beam, tokens) = (search.beam, self.model.config().vocab_size);
+        ensure!(2 * beam <= tokens, "a beam of {beam} is too wide for a vocabulary of {tokens}");
         let sources: Vec<Vec<u32>> =
             sentences.iter().map(|sentence| self.source_tokens(sentence)).collect::<Result<_>>()?;
         // Sentences of one length finish together, which keeps a batch full to its end.
@@ -76,12 +67,15 @@ impl Generator {
         order.sort_by_key(|&index| sources[index].len());
 
         let mut rewrites = vec![Vec::new(); sources.len()];
-        let mut limits = if self.device.is_gpu() { GPU_BATCH } else { CPU_BATCH };
+        let mut limits = if self.device.is_gpu() { Limits::GPU } else { Limits::CPU };
         limits.sentences = search.batch_size.unwrap_or(limits.sentences);
         let mut waiting = &order[..];
         while !waiting.is_empty() {
-            let lengths = waiting.iter().map(|&index| sources[index].len());
-            let (size, cache_rows) = self.next_batch(lengths, search.beam, limits);
+            let needs = waiting.iter().map(|&index| sources[index].len()).map(|tokens| Need {
+                tokens,
+                cache_rows: beam * search::length_limit(self.model.config(), tokens),
+            });
+            let (size, cache_rows) = limits.next_batch(needs);
             let batch: Vec<&[u32]> =
                 waiting[..size].iter().map(|&index| &sources[index][..]).collect();
             let pass = Pass::inference(&self.device, self.precision);
@@ -104,26 +98,6 @@ impl Generator {
             }
         }
         Ok(rewrites)
-    }
-
-    /// How many of the next sentences make a batch, and the cache rows that they may need.
-    fn next_batch(
-        &self,
-        lengths: impl Iterator<Item = usize>,
-        beam: usize,
-        limits: BatchLimits,
-    ) -> (usize, usize) {
-        let (mut size, mut tokens, mut rows) = (0, 0, 0);
-        for length in lengths.take(limits.sentences) {
-            let needed = beam * search::length_limit(self.model.config(), length);
-            let is_full =
-                tokens + length > limits.source_tokens || rows + needed > limits.cache_rows;
-            if size > 0 && is_full {
-                break;
-            }
-            (size, tokens, rows) = (size + 1, tokens + length, rows + needed);
-        }
-        (size, rows)
     }
 
     fn spell(&self, hypothesis: &Hypothesis) -> Result<Rewrite> {

@@ -1,5 +1,6 @@
 //! Batching, decoding and the corrector.
 
+mod batch;
 mod corrector;
 mod generator;
 mod search;

@@ -12,29 +12,23 @@ struct Epilogue {
     unsigned accumulate;
     Activation activation;
 
-    DEVICE float finish(int column, float sum, float earlier, float added) const {
-        float value = fmaf(scale, sum, earlier) + (bias ? bias[column] : 0.0f);
-        return activate(activation, value) + added;
-    }
-
-    // Ignores a place outside the output.
-    DEVICE void store(int row, int column, float sum) const {
-        if (row >= rows || column >= columns) return;
-        size_t at = size_t(row) * columns + column;
-        out[at] = finish(column, sum, accumulate ? out[at] : 0.0f, residual ? residual[at] : 0.0f);
-    }
-
-    // Stores an even column and the next, in one access where the rows are aligned for it.
-    DEVICE void store_pair(int row, int column, float first, float second) const {
-        if (columns % 2) {
-            store(row, column, first);
-            store(row, column + 1, second);
-        } else if (row < rows && column < columns) {
-            size_t at = size_t(row) * columns + column;
-            float2 earlier = accumulate ? load_vector<float2>(out + at) : float2{0.0f, 0.0f};
-            float2 added = residual ? load_vector<float2>(residual + at) : float2{0.0f, 0.0f};
-            store_vector(out + at, float2{finish(column, first, earlier.x, added.x),
-                                          finish(column + 1, second, earlier.y, added.y)});
+    // Stores consecutive rows of one column, ignoring places outside the output. The loads all come
+    // first: the compiler may not move one past a store, and each would wait for the one before.
+    template <int Rows>
+    DEVICE void store(int first_row, int column, const float (&sums)[Rows]) const {
+        if (column >= columns) return;
+        size_t first = size_t(first_row) * columns + column;
+        float shift = bias ? bias[column] : 0.0f, earlier[Rows], added[Rows];
+#pragma unroll
+        for (int i = 0; i < Rows; i++) {
+            bool inside = first_row + i < rows;
+            earlier[i] = inside && accumulate ? out[first + i * columns] : 0.0f;
+            added[i] = inside && residual ? residual[first + i * columns] : 0.0f;
+        }
+#pragma unroll
+        for (int i = 0; i < Rows; i++) {
+            float value = activate(activation, fmaf(scale, sums[i], earlier[i]) + shift);
+            if (first_row + i < rows) out[first + i * columns] = value + added[i];
         }
     }
 };

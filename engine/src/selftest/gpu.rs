@@ -1,7 +1,7 @@
 //! Cases for what only a GPU has: tensor-core primitives, tile sizes and the searches' updates.
 
 use emend_kernels::cuda::{Cuda, Epilogue, Matrix, Search, SearchSettings, Strategy, Tile};
-use emend_kernels::{Candidate, Precision, Span, reference};
+use emend_kernels::{Activation, Candidate, Precision, Span, reference};
 
 use super::{Case, Check, Inputs, error, wide, worst_of};
 use crate::{Device, Error, Result};
@@ -45,29 +45,34 @@ fn multiply_add(device: &Device) -> Result<f64> {
     Ok(error(&out, &reference::linear(&wide(&a), &wide(&b), &[0.0; 8], 16)))
 }
 
-/// Each tile size, deep enough to go round its ring of stages. All must give the same bits.
+/// Each tile size, with a whole epilogue, and deep enough to go round its ring of stages. All must
+/// give the same bits.
 fn tiles(device: &Device) -> Result<f64> {
     let (cuda, mut inputs) = (gpu(device)?, Inputs(31));
-    let [rows, outputs, depth] = [135, 146, 600];
-    let product = |tile, x: &[f32], weights: &[f32]| -> Result<Vec<f32>> {
-        let pack = |x| cuda.pack(Matrix::new(&cuda.upload(x)?, depth), Precision::Bf16);
-        device.output([rows, outputs], |out| {
-            Ok(cuda.matmul_in(
-                tile,
-                &pack(x)?,
-                &pack(weights)?,
-                Epilogue::default(),
-                out.memory(),
-            )?)
-        })
-    };
+    let [rows, outputs, depth] = [135, 147, 600];
     let [x, weights] = [rows, outputs].map(|count| small_integers(&mut inputs, count * depth));
-    let expected = reference::linear(&wide(&x), &wide(&weights), &vec![0.0; outputs], depth);
+    let [bias, earlier, residual] =
+        [1, rows, rows].map(|count| inputs.values(count * outputs, 99.0));
+    let product = |tile, x: &[f32]| -> Result<Vec<f32>> {
+        let pack = |x| cuda.pack(Matrix::new(&cuda.upload(x)?, depth), Precision::Bf16);
+        let epilogue = Epilogue {
+            scale: 1.0,
+            accumulate: true,
+            bias: Some(&cuda.upload(&bias)?),
+            activation: Some(Activation::Gelu),
+            residual: Some(&cuda.upload(&residual)?),
+        };
+        let out = cuda.upload(&earlier)?;
+        cuda.matmul_in(tile, &pack(x)?, &pack(&weights)?, epilogue, &out)?;
+        Ok(out.download()?)
+    };
+    let plus = |a: Vec<f64>, b| a.iter().zip(wide(b)).map(|(a, b)| a + b).collect::<Vec<f64>>();
+    let sums = plus(reference::linear(&wide(&x), &wide(&weights), &wide(&bias), depth), &earlier);
+    let expected = plus(reference::activate(Activation::Gelu, &sums), &residual);
     let inexact = inputs.values(rows * depth, 1.0);
-    let first = product(Tile::ALL[0], &inexact, &weights)?;
+    let first = product(Tile::ALL[0], &inexact)?;
     worst_of(Tile::ALL, |tile| {
-        let same = verdict(product(tile, &inexact, &weights)? == first);
-        Ok(error(&product(tile, &x, &weights)?, &expected) + same)
+        Ok(error(&product(tile, &x)?, &expected) + verdict(product(tile, &inexact)? == first))
     })
 }
 

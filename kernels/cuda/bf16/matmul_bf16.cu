@@ -78,6 +78,38 @@ template <int WarpsDown, int WarpsAcross, int Down, int Across, int Stages> stru
         }
     }
 
+    // The sums pass through the ring, which is free now. Then a warp writes whole cache lines, and
+    // the epilogue is a short loop instead of a copy of its code for each register.
+    static DEVICE void finish(const Sums& sums, const Epilogue& epilogue, int first_row,
+                              int first_column) {
+        // The padding puts the fragments' rows in different banks.
+        using Outputs = float[ROWS][COLUMNS + 8];
+        static_assert(sizeof(Outputs) <= sizeof(Ring));
+        Outputs& outputs = dynamic_shared<Outputs>();
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < 2 * Down; i++) {
+#pragma unroll
+            for (int j = 0; j < Across; j++) {
+                int row = warp_row() + 8 * i + lane_index() / 4;
+                int column = warp_column() + 8 * j + lane_index() % 4 * 2;
+                const float* pair = &sums[i / 2][j][i % 2 * 2];
+                store_vector(&outputs[row][column], float2{pair[0], pair[1]});
+            }
+        }
+        __syncthreads();
+
+        constexpr int GROUPS = THREADS / COLUMNS, RUN = ROWS / GROUPS < 16 ? ROWS / GROUPS : 16;
+        int column = threadIdx.x % COLUMNS;
+#pragma unroll 1
+        for (int row = threadIdx.x / COLUMNS * RUN; row < ROWS; row += GROUPS * RUN) {
+            float run[RUN];
+#pragma unroll
+            for (int i = 0; i < RUN; i++) run[i] = outputs[row + i][column];
+            epilogue.store(first_row + row, first_column + column, run);
+        }
+    }
+
     static DEVICE void run(const Rounded& x, const Rounded& weights, const Epilogue& epilogue) {
         Ring& ring = dynamic_shared<Ring>();
         // Neighbouring blocks take the same weights, so those are read from memory only once.
@@ -105,18 +137,7 @@ template <int WarpsDown, int WarpsAcross, int Down, int Across, int Stages> stru
             fetch(slice + Stages - 1);
             multiply(ring[slice % Stages], sums);
         }
-
-        int row = first_row + warp_row() + lane_index() / 4;
-        int column = first_column + warp_column() + lane_index() % 4 * 2;
-#pragma unroll
-        for (int i = 0; i < Down; i++) {
-#pragma unroll
-            for (int j = 0; j < Across; j++) {
-                const float(&sum)[4] = sums[i][j];
-                epilogue.store_pair(row + 16 * i, column + 8 * j, sum[0], sum[1]);
-                epilogue.store_pair(row + 16 * i + 8, column + 8 * j, sum[2], sum[3]);
-            }
-        }
+        finish(sums, epilogue, first_row, first_column);
     }
 };
 

@@ -1,6 +1,6 @@
-// Attention in f32, with a warp for each query. This is the decoding variant at every precision:
-// a step has too few queries to fill a tensor-core tile, and each beam reads its own list of cache
-// rows, so that nothing moves when beams reorder.
+// Attention in f32, with a warp for each query. It also reads the decoder's cache at every
+// precision: a beam has one query, too few for a tensor-core tile, and its own list of cache rows,
+// so that nothing moves when beams reorder.
 //
 // The warp takes 32 keys at a time. To score them, each lane has a key; to mix their values, each
 // lane has every 32nd column. A query's result does not depend on the other queries.

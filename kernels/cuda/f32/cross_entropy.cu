@@ -23,9 +23,18 @@ KERNEL(512) cross_entropy(float* all_logits, int tokens, const int* targets, flo
     }
     if (!with_gradient) return;
 
-#pragma unroll 4
-    for (int token = tokens - 1 - threadIdx.x; token >= 0; token -= blockDim.x) {
-        float expected = spread + (token == target ? 1.0f - smoothing : 0.0f);
-        logits[token] = fast_exp(logits[token] - normaliser) - expected;
+    for (int last = tokens - 1 - threadIdx.x; last >= 0; last -= LOGITS_AT_ONCE * blockDim.x) {
+        float values[LOGITS_AT_ONCE];
+#pragma unroll
+        for (int i = 0; i < LOGITS_AT_ONCE; i++) {
+            int token = last - i * blockDim.x;
+            values[i] = token >= 0 ? logits[token] : 0.0f;
+        }
+#pragma unroll
+        for (int i = 0; i < LOGITS_AT_ONCE; i++) {
+            int token = last - i * blockDim.x;
+            float expected = spread + (token == target ? 1.0f - smoothing : 0.0f);
+            if (token >= 0) logits[token] = fast_exp(values[i] - normaliser) - expected;
+        }
     }
 }

@@ -34,7 +34,7 @@ struct NormalRow {
     DEVICE float operator[](int i) const { return (x[i] - mean) * inverse_deviation; }
 };
 
-KERNEL(128) layer_norm(LayerNorm norm, float* out) {
+KERNEL(128) layer_norm(LayerNorm norm, float* __restrict__ out) {
     if (warp_in_grid() >= norm.rows) return;
     NormalRow row(norm);
 #pragma unroll 4

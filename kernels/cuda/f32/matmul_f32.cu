@@ -56,6 +56,7 @@ KERNEL(256) matmul_f32(Operand x, Operand weights, Epilogue epilogue) {
     int first_row = blockIdx.x % row_tiles * TILE, first_column = blockIdx.x / row_tiles * TILE;
     int row = threadIdx.x / (TILE / PATCH) * PATCH, column = threadIdx.x % (TILE / PATCH) * PATCH;
 
+    // By column, then row.
     float sums[PATCH][PATCH] = {};
     Fetch next_x, next_weights;
     next_x.read(x, first_row, 0);
@@ -76,7 +77,9 @@ KERNEL(256) matmul_f32(Operand x, Operand weights, Epilogue epilogue) {
 #pragma unroll
                 for (int i = 0; i < PATCH; i++) {
 #pragma unroll
-                    for (int j = 0; j < PATCH; j++) sums[i][j] = fmaf(left[i], right[j], sums[i][j]);
+                    for (int j = 0; j < PATCH; j++) {
+                        sums[j][i] = fmaf(left[i], right[j], sums[j][i]);
+                    }
                 }
             }
         }
@@ -84,11 +87,7 @@ KERNEL(256) matmul_f32(Operand x, Operand weights, Epilogue epilogue) {
     }
 
 #pragma unroll
-    for (int i = 0; i < PATCH; i++) {
-#pragma unroll
-        for (int j = 0; j < PATCH; j += 2) {
-            epilogue.store_pair(first_row + row + i, first_column + column + j, sums[i][j],
-                                sums[i][j + 1]);
-        }
+    for (int j = 0; j < PATCH; j++) {
+        epilogue.store(first_row + row, first_column + column + j, sums[j]);
     }
 }

@@ -24,13 +24,13 @@ pub enum Error {
     OldDevice { name: String, major: i32, minor: i32, what: &'static str, minimum: i32 },
     #[error("{0} runs only on the CPU: use bf16 or f32 on a GPU, or choose the device `cpu`")]
     Precision(Precision),
-    #[error("attention heads are {width} wide, and the limit on a GPU is {limit}")]
+    #[error("attention heads are {width} wide, and the limit on a GPU is {limit}: use the CPU")]
     HeadWidth { width: usize, limit: usize },
     #[error(
-        "the GPU is out of memory: {} MB more were needed, and {} of its {} MB are free",
-        .needed.div_ceil(1 << 20), .free >> 20, .total >> 20
+        "the GPU is out of memory: it cannot {action}, with {} of its {} MB free",
+        .free >> 20, .total >> 20
     )]
-    OutOfMemory { needed: usize, free: usize, total: usize },
+    OutOfMemory { action: String, free: usize, total: usize },
     #[error("cannot load NCCL ({0}): install it, or add its folder to LD_LIBRARY_PATH")]
     NoNccl(String),
     #[error("NCCL cannot {action}: {cause}")]

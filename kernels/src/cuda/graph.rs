@@ -60,7 +60,7 @@ impl Cuda {
         &self,
         step: impl FnOnce() -> std::result::Result<(), E>,
     ) -> std::result::Result<Graph, E> {
-        let captured = |status| check(status, "capture a graph");
+        let captured = |status| self.context.check_memory(status, "capture a graph");
         let (stream, mut recording, mut graph) = (self.context.stream, null_mut(), null_mut());
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         // SAFETY: the stream is ours, and the capture is ended below whatever `step` returns.

@@ -157,7 +157,8 @@ impl Cuda {
         if module.needs_bf16 {
             self.context.expect_capability(8, "bf16")?;
         }
-        let loaded = |status| check(status, format_args!("load the kernel {kernel}"));
+        let loaded =
+            |status| self.context.check_memory(status, format_args!("load the kernel {kernel}"));
         let text = |text| CString::new(text).expect("PTX is text");
         if !modules.loaded.contains_key(module.name) {
             let (ptx, mut handle) = (text(module.ptx), null_mut());

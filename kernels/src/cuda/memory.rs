@@ -4,6 +4,7 @@
 //! So freed blocks wait in a list for their size, and return to the driver only when it runs out.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -77,13 +78,21 @@ impl Context {
             self.free_idle()?;
             status = allocate();
         }
-        if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
-            let (mut free, mut total) = (0, 0);
-            // SAFETY: the call only writes its outputs.
-            check(unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) }, "measure memory")?;
-            return Err(Error::OutOfMemory { needed: bytes, free, total });
+        let action = format_args!("allocate {} MB", bytes.div_ceil(1 << 20));
+        self.check_memory(status, action).map(|()| address)
+    }
+
+    /// For calls that take device memory, as loading a kernel and making a graph do too. If there
+    /// was none, the pool is emptied, so that less work may succeed.
+    pub(super) fn check_memory(&self, status: CUresult, action: impl Display) -> Result<()> {
+        if status != CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            return check(status, action);
         }
-        check(status, "allocate memory").map(|()| address)
+        self.free_idle()?;
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the call only writes its outputs.
+        check(unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) }, "measure memory")?;
+        Err(Error::OutOfMemory { action: action.to_string(), free, total })
     }
 }
 
