@@ -1,11 +1,11 @@
-//! Scores a grid of confidence thresholds on the tuning sets, decoding each sentence only once.
+//! Scores settings of the confidence thresholds on the tuning sets, decoding each sentence only once.
 //! Prints one tab-separated row for each setting.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::Parser;
 use emend_engine::{Device, Isa, Precision};
 use emend_infer::{Corrector, Generator, Rewriter, Search};
@@ -15,6 +15,27 @@ use emend_text::score::{gleu, maxmatch};
 use emend_text::segment::{Layout, Mode};
 use emend_text::{lines, m2};
 
+type Setting = [f32; 5];
+
+fn parse_setting(text: &str) -> Result<Setting> {
+    let values: Vec<f32> = text.split(',').map(str::parse).collect::<Result<_, _>>()?;
+    values.try_into().map_err(|_| anyhow!("expected five numbers"))
+}
+
+fn around_the_default() -> Vec<Setting> {
+    let Thresholds { grammar, punctuation, function_word, spelling, wording } =
+        Thresholds::default();
+    let default = [grammar, punctuation, function_word, spelling, wording];
+    let moved = (0..default.len()).flat_map(|index| {
+        [-0.1, 0.1].map(|step| {
+            let mut setting = default;
+            setting[index] += step;
+            setting
+        })
+    });
+    std::iter::once(default).chain(moved).collect()
+}
+
 #[derive(Parser)]
 struct Args {
     /// Holds conll13/, jfleg/ and cweb/
@@ -22,12 +43,10 @@ struct Args {
     data_dir: PathBuf,
     #[arg(long, default_value = emend_models::DEFAULT_MODEL)]
     model: String,
-    #[arg(long, value_delimiter = ',', default_value = "0,0.3,0.4,0.5,0.6,0.7")]
-    grammar: Vec<f32>,
-    #[arg(long, value_delimiter = ',', default_value = "0,0.2,0.4")]
-    spelling: Vec<f32>,
-    #[arg(long, value_delimiter = ',', default_value = "0.3,0.5,0.7")]
-    wording: Vec<f32>,
+    /// Thresholds for grammar, punctuation, function words, spelling and wording, such as
+    /// 0.5,0.7,0.7,0,0.8 [default: the built-in ones, then each moved by 0.1 either way]
+    #[arg(value_parser = parse_setting)]
+    settings: Vec<Setting>,
     /// Use only this many of CWEB's error-free sentences
     #[arg(long)]
     clean_sentences: Option<usize>,
@@ -120,14 +139,12 @@ fn main() -> Result<()> {
     let mut corrector = Corrector::new(Remembering { generator, seen: RefCell::default() });
     corrector.mode = Mode { layout: Layout::Tokenized, plain: false };
 
-    println!("grammar\tspell\twording\tP\tR\tF0.5\tGLEU\tchanged");
-    for &grammar in &args.grammar {
-        for &spelling in &args.spelling {
-            for &wording in &args.wording {
-                corrector.thresholds = Thresholds { grammar, spelling, wording };
-                println!("{grammar}\t{spelling}\t{wording}\t{}", sets.score(&corrector)?);
-            }
-        }
+    println!("P\tR\tF0.5\tGLEU\tchanged\tsetting");
+    for setting in if args.settings.is_empty() { around_the_default() } else { args.settings } {
+        let [grammar, punctuation, function_word, spelling, wording] = setting;
+        corrector.thresholds =
+            Thresholds { grammar, punctuation, function_word, spelling, wording };
+        println!("{}\t{setting:.2?}", sets.score(&corrector)?);
     }
     Ok(())
 }

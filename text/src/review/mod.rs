@@ -33,8 +33,11 @@ use crate::token;
 /// The least confidence that each kind of edit needs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Thresholds {
-    /// Function words, word forms, order, case and punctuation.
+    /// Word forms, articles, order and case.
     pub grammar: f32,
+    pub punctuation: f32,
+    /// A function word other than an article is added, removed or exchanged.
+    pub function_word: f32,
     /// A word that is in no list becomes a listed word like it.
     pub spelling: f32,
     /// A word with meaning of its own is added, removed or exchanged.
@@ -43,19 +46,27 @@ pub struct Thresholds {
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Self { grammar: 0.5, spelling: 0.3, wording: 0.7 }
+        Self { grammar: 0.5, punctuation: 0.7, function_word: 0.7, spelling: 0.0, wording: 0.85 }
     }
 }
 
 impl Thresholds {
     /// The same threshold for every kind.
-    pub fn uniform(threshold: f32) -> Self {
-        Self { grammar: threshold, spelling: threshold, wording: threshold }
+    pub fn uniform(least: f32) -> Self {
+        Self {
+            grammar: least,
+            punctuation: least,
+            function_word: least,
+            spelling: least,
+            wording: least,
+        }
     }
 
     fn of(self, kind: Kind) -> f32 {
         match kind {
             Kind::Grammar => self.grammar,
+            Kind::Punctuation => self.punctuation,
+            Kind::FunctionWord => self.function_word,
             Kind::Spelling => self.spelling,
             Kind::Wording => self.wording,
         }

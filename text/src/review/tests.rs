@@ -166,6 +166,16 @@ fn a_misspelling_that_the_model_guesses_at_is_mended_from_the_lists() {
 }
 
 #[test]
+fn each_kind_of_edit_has_its_own_threshold() {
+    let (source, answer) = ("However he sit in sofa.", "However, he sits on a sofa.");
+    let none = Thresholds::uniform(2.0);
+    let only = |thresholds| check_with(source, &certain(answer), PROSE, thresholds).corrected();
+    assert_eq!(only(Thresholds { punctuation: 0.0, ..none }), "However, he sit in sofa.");
+    assert_eq!(only(Thresholds { function_word: 0.0, ..none }), "However he sit on sofa.");
+    assert_eq!(only(Thresholds { grammar: 0.0, ..none }), "However he sits in a sofa.");
+}
+
+#[test]
 fn a_reversal_of_meaning_needs_more_confidence() {
     let corrected = |source: &str, answer: &str| {
         let thresholds = Thresholds { wording: 2.0, ..Thresholds::uniform(0.0) };

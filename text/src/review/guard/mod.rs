@@ -19,11 +19,15 @@ const MOST_WORDS: usize = 3;
 /// A fragment of at most this many words, such as a table cell, has no grammar to go by.
 const LONGEST_LABEL: usize = 2;
 
-/// What an allowed change does, from the safest to the boldest.
+/// What an allowed change does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// Function words, word forms, order, case and punctuation.
+    /// Word forms, articles, order and case.
     Grammar,
+    /// Only punctuation changes.
+    Punctuation,
+    /// A function word other than an article is added, removed or exchanged.
+    FunctionWord,
     /// A word that is in no list becomes a listed word like it.
     Spelling,
     /// A word with meaning of its own is added, removed or exchanged.
@@ -79,6 +83,10 @@ impl Guard<'_> {
             Some(Kind::Wording)
         } else if lost.iter().any(is_unlisted) {
             Some(Kind::Spelling)
+        } else if has_lone_function_word(&lost, &gained) || has_lone_function_word(&gained, &lost) {
+            Some(Kind::FunctionWord)
+        } else if !old.iter().chain(new).any(|token| is_word(token)) {
+            Some(Kind::Punctuation)
         } else {
             Some(Kind::Grammar)
         }
@@ -136,6 +144,15 @@ impl Guard<'_> {
 
 fn count_meaningful(words: &[&str]) -> usize {
     words.iter().filter(|word| !lexicon::is_function_word(word)).count()
+}
+
+/// Whether `these` has a function word, other than an article, with no form of itself in `those`.
+fn has_lone_function_word(these: &[&str], those: &[&str]) -> bool {
+    let mut words = these.iter().filter(|word| !ARTICLES.contains(word));
+    words.any(|word| {
+        lexicon::is_function_word(word)
+            && !those.iter().any(|other| likeness::share_stem(word, other))
+    })
 }
 
 /// Whether a number in words comes, goes or turns into another, as `million` into `billion`.
