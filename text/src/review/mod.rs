@@ -46,7 +46,7 @@ pub struct Thresholds {
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Self { grammar: 0.5, punctuation: 0.7, function_word: 0.7, spelling: 0.0, wording: 0.85 }
+        Self { grammar: 0.3, punctuation: 0.85, function_word: 0.7, spelling: 0.0, wording: 0.85 }
     }
 }
 
