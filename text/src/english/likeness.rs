@@ -35,7 +35,8 @@ static FAMILIES: LazyLock<HashMap<&str, usize>> = LazyLock::new(|| {
 });
 
 /// What may stand before an irregular form, as in `overwrote` and `understood`.
-const PREFIXES: [&str; 10] = ["", "a", "for", "mis", "out", "over", "re", "un", "under", "with"];
+const PREFIXES: [&str; 11] =
+    ["", "a", "for", "mis", "misunder", "out", "over", "re", "un", "under", "with"];
 
 /// Spellings of one sound, each with the letters that stand for it. The first match counts.
 const SOUNDS: [(&str, &str); 16] = [

@@ -154,6 +154,7 @@ fn a_misspelling_that_the_model_guesses_at_is_mended_from_the_lists() {
         PROSE,
         &[
             ("We met at the libarary.", "We met at the mall.", "We met at the library."),
+            ("It is a competiton.", "It is a composition.", "It is a competition."),
             ("Libarary hours vary.", "Store hours vary.", "Library hours vary."),
             ("WE LEFT THE LIBARARY.", "We left the mall.", "WE LEFT THE LIBRARY."),
         ],

@@ -2,7 +2,7 @@
 
 use super::Guard;
 use crate::english::lexicon::{self, ACRONYMS, COMMON, COMMON_NAMES};
-use crate::english::{countries, likeness};
+use crate::english::{countries, likeness, spelling};
 use crate::token::is_word;
 
 impl Guard<'_> {
@@ -47,8 +47,16 @@ fn may_change_term(word: &str, old: &[&str], new: &[&str]) -> bool {
         }
     };
     let is_ordinary = |other: &str| lexicon::is_vocabulary(other) || is_familiar_name(other);
+    // Long words are loosely alike by chance, so a much nearer one is what was meant.
+    let is_outdone = |other: &str| {
+        spelling::suggest(word).is_some_and(|nearest| {
+            likeness::distance(word, other) > likeness::distance(word, nearest) + 1
+                && !likeness::share_stem(nearest, other)
+        })
+    };
     let is_mended = |other: &&str| {
-        likeness::share_stem(word, other) || (is_slip_for(other) && is_ordinary(other))
+        likeness::share_stem(word, other)
+            || (is_slip_for(other) && is_ordinary(other) && !is_outdone(other))
     };
     new.iter().any(is_mended) || (new.len() > old.len() && is_slip_for(&new.concat()))
 }
