@@ -6,6 +6,7 @@
 mod adapter;
 pub mod atomic;
 pub mod bart;
+mod encoder;
 pub mod hub;
 mod layers;
 mod loader;
@@ -17,6 +18,7 @@ mod tokenizer;
 
 pub use adapter::Lora;
 pub use bart::Bart;
+pub use encoder::{Encoder, Pieces};
 pub use loader::{Loader, Parameters, Tuning};
 pub use pretrained::{DEFAULT_MODEL, Pretrained};
 pub use tokenizer::Tokenizer;

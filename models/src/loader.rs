@@ -105,6 +105,14 @@ impl<'a> Loader<'a> {
         Ok(self.parameters)
     }
 
+    /// Lets the files hold a part of the model that is not wanted: the tensors whose names
+    /// contain `part`.
+    pub(crate) fn leave_out(&mut self, part: &str) {
+        let adapted = self.files.adapter.iter().flat_map(|adapter| adapter.tensors.tensor_names());
+        let names = self.files.weights.tensor_names().into_iter().chain(adapted);
+        self.known.extend(names.filter(|name| name.contains(part)));
+    }
+
     pub(crate) fn linear(&mut self, layer: &str, shape: Shape) -> Result<Linear> {
         let name = format!("{layer}.weight");
         let stored = self.stored_name(&[&name])?;

@@ -123,7 +123,7 @@ impl Bart {
         (memory, source_plan): (&Memory, &AttentionPlan),
         cache: Option<&Cache>,
     ) -> Result<Tensor> {
-        let mut x = self.embed(pass, &self.decoder_input, tokens, positions)?;
+        let mut x = self.decoder_input.forward(pass, tokens, positions)?;
         for (index, layer) in self.decoder.iter().enumerate() {
             let mut seen = layer.own_attention.keys_values(pass, &x)?;
             if let Some(stored) = cache.map(|cache| &cache.layers[index]) {

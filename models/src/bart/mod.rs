@@ -14,7 +14,7 @@ use crate::layers::LayerNorm;
 pub use config::Config;
 use decoder::DecoderLayer;
 pub use decoder::{Cache, Memory, Run};
-use encoder::EncoderLayer;
+pub(crate) use encoder::BartEncoder;
 
 /// fairseq counted positions from two, and the checkpoints keep the two unused rows.
 pub const FIRST_POSITION: u32 = 2;
@@ -28,25 +28,33 @@ pub struct Bart {
     config: Config,
     vocabulary: Weights,
     vocabulary_bias: Tensor,
-    encoder_input: InputLayer,
-    encoder: Vec<EncoderLayer>,
+    encoder: BartEncoder,
     decoder_input: InputLayer,
     decoder: Vec<DecoderLayer>,
 }
 
-/// What one side adds to the shared token embeddings.
+/// The shared token embeddings, and what one side adds to them.
 struct InputLayer {
+    vocabulary: Weights,
+    scale: f32,
     positions: Weights,
     norm: LayerNorm,
 }
 
 impl InputLayer {
-    fn load(loader: &mut Loader, side: &str, config: &Config) -> anyhow::Result<Self> {
+    fn load(
+        loader: &mut Loader,
+        side: &str,
+        config: &Config,
+        vocabulary: &Weights,
+    ) -> anyhow::Result<Self> {
         let shape = [
             config.max_position_embeddings.saturating_add(FIRST_POSITION as usize),
             config.d_model,
         ];
         Ok(Self {
+            vocabulary: vocabulary.clone(),
+            scale: if config.scale_embedding { (config.d_model as f32).sqrt() } else { 1.0 },
             positions: Weights::Dense(
                 loader.tensor(&format!("model.{side}.embed_positions.weight"), &shape)?,
             ),
@@ -54,28 +62,38 @@ impl InputLayer {
                 .layer_norm(&format!("model.{side}.layernorm_embedding"), config.d_model)?,
         })
     }
+
+    fn forward(&self, pass: &mut Pass, tokens: &Indices, positions: &Indices) -> Result<Tensor> {
+        let tokens = pass.embed(&self.vocabulary, tokens, self.scale)?;
+        let positions = pass.embed(&self.positions, positions, 1.0)?;
+        let sum = pass.add(&tokens, &positions)?;
+        let normalised = self.norm.forward(pass, &sum)?;
+        pass.dropout(&normalised)
+    }
+}
+
+fn load_vocabulary(loader: &mut Loader, config: &Config) -> anyhow::Result<Weights> {
+    let tied = [
+        "model.shared.weight",
+        "model.encoder.embed_tokens.weight",
+        "model.decoder.embed_tokens.weight",
+        "lm_head.weight",
+    ];
+    loader.tied(&tied, [config.vocab_size, config.d_model])
 }
 
 impl Bart {
     pub fn load(loader: &mut Loader, config: &Config) -> anyhow::Result<Self> {
-        let tied = [
-            "model.shared.weight",
-            "model.encoder.embed_tokens.weight",
-            "model.decoder.embed_tokens.weight",
-            "lm_head.weight",
-        ];
+        let vocabulary = load_vocabulary(loader, config)?;
         Ok(Self {
             config: config.clone(),
-            vocabulary: loader.tied(&tied, [config.vocab_size, config.d_model])?,
             vocabulary_bias: loader.constant("final_logits_bias", config.vocab_size)?,
-            encoder_input: InputLayer::load(loader, "encoder", config)?,
-            encoder: (0..config.encoder_layers)
-                .map(|index| EncoderLayer::load(loader, index, config))
-                .collect::<anyhow::Result<_>>()?,
-            decoder_input: InputLayer::load(loader, "decoder", config)?,
+            encoder: BartEncoder::load(loader, config, &vocabulary)?,
+            decoder_input: InputLayer::load(loader, "decoder", config, &vocabulary)?,
             decoder: (0..config.decoder_layers)
                 .map(|index| DecoderLayer::load(loader, index, config))
                 .collect::<anyhow::Result<_>>()?,
+            vocabulary,
         })
     }
 
@@ -117,21 +135,5 @@ impl Bart {
     /// The `k` likeliest next tokens after each row of the decoder's output.
     pub fn predict(&self, pass: &Pass, hidden: &Tensor, k: usize) -> Result<Choices> {
         pass.top_k(hidden, &self.vocabulary, Some(&self.vocabulary_bias), k)
-    }
-
-    fn embed(
-        &self,
-        pass: &mut Pass,
-        layer: &InputLayer,
-        tokens: &Indices,
-        positions: &Indices,
-    ) -> Result<Tensor> {
-        let scale =
-            if self.config.scale_embedding { (self.config.d_model as f32).sqrt() } else { 1.0 };
-        let tokens = pass.embed(&self.vocabulary, tokens, scale)?;
-        let positions = pass.embed(&layer.positions, positions, 1.0)?;
-        let sum = pass.add(&tokens, &positions)?;
-        let normalised = layer.norm.forward(pass, &sum)?;
-        pass.dropout(&normalised)
     }
 }
