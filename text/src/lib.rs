@@ -12,3 +12,4 @@ pub mod score;
 pub mod segment;
 mod token;
 pub mod tokenized;
+pub mod tree;
