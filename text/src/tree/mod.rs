@@ -1,6 +1,12 @@
 //! Dependency trees.
 
 pub mod conll;
+mod decode;
+mod lemma;
+pub mod project;
+
+pub use self::decode::best_heads;
+pub use self::lemma::LemmaRule;
 
 /// What CoNLL files write for a field without a value.
 pub const UNSPECIFIED: &str = "_";
