@@ -1,5 +1,7 @@
 //! Turns stored tensors into layers: packed for inference, or ready for one kind of training.
 
+mod heads;
+
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +11,8 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::layers::{LayerNorm, Linear, LowRank};
 use crate::packed_cache::PackedCache;
-use crate::{Lora, Pretrained};
+use crate::{Lora, Pretrained, parser};
+pub(crate) use heads::Start;
 
 /// Which weights will learn.
 #[derive(Clone, Copy, Debug)]
@@ -30,11 +33,19 @@ pub struct Parameter {
     pub learns: bool,
 }
 
+impl Parameter {
+    /// Whether it is in one of the layers that a parser adds to its encoder.
+    pub fn is_head(&self) -> bool {
+        self.name.starts_with(parser::PREFIX)
+    }
+}
+
 /// The tensors that a tuned model saves, under transformers' or PEFT's names.
 #[derive(Default)]
 pub struct Parameters {
     pub(crate) all: Vec<Parameter>,
     pub(crate) lora: Option<Lora>,
+    pub(crate) heads: Option<parser::Config>,
 }
 
 impl Parameters {

@@ -11,6 +11,7 @@ use crate::Tokenizer;
 use crate::adapter::{self, Adapter, AdapterConfig, Lora};
 use crate::bart::Config;
 use crate::hub::Folder;
+use crate::parser::{self, Heads};
 use crate::tensor_file::TensorFile;
 
 /// The name of the corrector that is built into the executable.
@@ -31,6 +32,7 @@ pub struct Pretrained {
     pub(crate) tokenizer_path: PathBuf,
     pub(crate) weights: TensorFile,
     pub(crate) adapter: Option<Adapter>,
+    pub(crate) heads: Option<Heads>,
     /// Identifies the weights, if they are worth keeping in packed form.
     pub(crate) cache_key: Option<u128>,
 }
@@ -42,17 +44,30 @@ impl Pretrained {
             let (config, lora) = parse_adapter_config(DEFAULT_CONFIG)?;
             let tensors = TensorFile::embedded("the built-in adapter", DEFAULT_WEIGHTS)?;
             let folder = Folder::on_hub(&config.base_model_name_or_path)?;
-            return Self::from_base(folder, config.revision, Some(Adapter { lora, tensors }), true);
+            return Self::from_base(
+                folder,
+                config.revision,
+                Some(Adapter { lora, tensors }),
+                None,
+                true,
+            );
         }
         let folder = pinned(Folder::locate(name)?, revision);
+        let heads = Heads::open(&folder)?;
         let Some(path) = folder.optional_file(adapter::CONFIG_FILE)? else {
-            return Self::from_base(folder, revision.map(str::to_owned), None, true);
+            return Self::from_base(folder, revision.map(str::to_owned), None, heads, true);
         };
         let (config, lora) = parse_file(&path, parse_adapter_config)?;
         let tensors = TensorFile::open(&folder.file(adapter::WEIGHTS_FILE)?)?;
         let base = Folder::locate_recorded(&config.base_model_name_or_path)
             .with_context(|| format!("cannot open the base model that {} names", path.display()))?;
-        Self::from_base(base, config.revision, Some(Adapter { lora, tensors }), folder.is_on_hub())
+        Self::from_base(
+            base,
+            config.revision,
+            Some(Adapter { lora, tensors }),
+            heads,
+            folder.is_on_hub(),
+        )
     }
 
     /// Only published weights are cached. Local ones change with every training run, and each
@@ -61,6 +76,7 @@ impl Pretrained {
         folder: Folder,
         revision: Option<String>,
         adapter: Option<Adapter>,
+        heads: Option<Heads>,
         published: bool,
     ) -> Result<Self> {
         let folder = pinned(folder, revision.as_deref());
@@ -69,7 +85,7 @@ impl Pretrained {
         let weights_path = folder.file(WEIGHTS_FILE)?;
         let weights = TensorFile::open(&weights_path)?;
         let cache_key = match published && folder.is_on_hub() {
-            true => Some(cache_key(&weights_path, adapter.as_ref())?),
+            true => Some(cache_key(&weights_path, adapter.as_ref(), heads.as_ref())?),
             false => None,
         };
         Ok(Self {
@@ -80,15 +96,22 @@ impl Pretrained {
             tokenizer_path,
             weights,
             adapter,
+            heads,
             cache_key,
         })
     }
 
     /// Fails if saving a model in `folder` would replace or be hidden by a file there.
     pub fn expect_none_in(folder: &Path) -> Result<()> {
-        for name in
-            [WEIGHTS_FILE, CONFIG_FILE, TOKENIZER_FILE, adapter::WEIGHTS_FILE, adapter::CONFIG_FILE]
-        {
+        for name in [
+            WEIGHTS_FILE,
+            CONFIG_FILE,
+            TOKENIZER_FILE,
+            adapter::WEIGHTS_FILE,
+            adapter::CONFIG_FILE,
+            parser::WEIGHTS_FILE,
+            parser::CONFIG_FILE,
+        ] {
             let taken = folder.join(name).exists();
             ensure!(
                 !taken,
@@ -101,6 +124,11 @@ impl Pretrained {
 
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// `None` unless the model is a parser.
+    pub fn parser_config(&self) -> Option<&parser::Config> {
+        self.heads.as_ref().map(|heads| &heads.config)
     }
 
     pub fn tokenizer(&self) -> Result<Tokenizer> {
@@ -120,7 +148,7 @@ fn pinned(folder: Folder, revision: Option<&str>) -> Folder {
     }
 }
 
-fn parse_file<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+pub(crate) fn parse_file<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     parse(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
         .with_context(|| path.display().to_string())
@@ -134,7 +162,7 @@ fn parse_adapter_config(bytes: &[u8]) -> Result<(AdapterConfig, Lora)> {
 
 /// The hub's cache names a file by its content's hash, so the base's real path stands in for
 /// hashing half a gigabyte at every start.
-fn cache_key(weights: &Path, adapter: Option<&Adapter>) -> Result<u128> {
+fn cache_key(weights: &Path, adapter: Option<&Adapter>, heads: Option<&Heads>) -> Result<u128> {
     let mut hash = Xxh3::new();
     let path = fs::canonicalize(weights)?;
     // Where links cannot be made, the file sits in a folder named after its commit.
@@ -143,5 +171,6 @@ fn cache_key(weights: &Path, adapter: Option<&Adapter>) -> Result<u128> {
         hash.update(&adapter.lora.scale().to_le_bytes());
         hash.update(adapter.tensors.contents());
     }
+    heads.iter().for_each(|heads| hash.update(heads.tensors.contents()));
     Ok(hash.digest128())
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::pretrained::{CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE};
 use crate::tensor_file::{self, Entry, Storage, TensorFile};
-use crate::{Parameters, Pretrained, adapter, atomic};
+use crate::{Parameters, Pretrained, adapter, atomic, parser};
 
 /// Older configurations carry these, and bart-base's are for summaries: they forbid a corrector
 /// from repeating what its input repeats.
@@ -32,16 +32,20 @@ impl Parameters {
                 parameter.tensor.to_vec()?.iter().all(|x| x.abs() <= half::f16::MAX.to_f32());
             ensure!(fits, "{} has grown too large to save as f16", parameter.name);
         }
-        let entries = self
-            .all
-            .iter()
-            .map(|p| Entry::tensor(p.name.clone(), &p.shape, &p.tensor, storage))
-            .collect();
-        let save_weights =
-            || tensor_file::write(&folder.join(self.weights_file()), entries, ("format", "pt"));
+        let write = |file: &str, heads: bool| {
+            let chosen = self.all.iter().filter(|p| p.is_head() == heads);
+            let entries =
+                chosen.map(|p| Entry::tensor(p.name.clone(), &p.shape, &p.tensor, storage));
+            tensor_file::write(&folder.join(file), entries.collect(), ("format", "pt"))
+        };
+        let save_weights = || write(self.weights_file(), false);
         let save_json = |name: &str, value: &Value| {
             atomic::write_bytes(&folder.join(name), format!("{value:#}\n").as_bytes())
         };
+        if let Some(config) = &self.heads {
+            write(parser::WEIGHTS_FILE, true)?;
+            save_json(parser::CONFIG_FILE, &serde_json::to_value(config)?)?;
+        }
         // The file that marks a folder as a model comes last.
         if let Some(lora) = self.lora {
             save_weights()?;
@@ -61,8 +65,13 @@ impl Parameters {
 
     /// Takes back the values that [`Parameters::save`] wrote.
     pub fn restore(&self, folder: &Path) -> Result<()> {
-        let file = TensorFile::open(&folder.join(self.weights_file()))?;
-        self.learning().try_for_each(|p| Ok(p.tensor.assign(&file.read(&p.name, &p.shape)?)?))
+        let open = |name| TensorFile::open(&folder.join(name));
+        let weights = open(self.weights_file())?;
+        let heads = self.heads.as_ref().map(|_| open(parser::WEIGHTS_FILE)).transpose()?;
+        self.learning().try_for_each(|p| {
+            let file = heads.as_ref().filter(|_| p.is_head()).unwrap_or(&weights);
+            Ok(p.tensor.assign(&file.read(&p.name, &p.shape)?)?)
+        })
     }
 
     /// The name of the file that holds the saved values.

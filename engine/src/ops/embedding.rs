@@ -26,6 +26,26 @@ impl Pass {
         }))
     }
 
+    /// `out[groups[i]] += x[i]`, from `rows` rows of zeros. It is [`Pass::embed`] transposed, so
+    /// the two share their kernels.
+    pub fn sum_rows(&mut self, x: &Tensor, groups: &Indices, rows: usize) -> Result<Tensor> {
+        let shape = [groups.count(), x.columns()];
+        x.expect_shape("the rows to sum", shape)?;
+        groups.expect_below(rows)?;
+        let out = self.device.zeros([rows, x.columns()])?;
+        self.device.kernels().embed_backward(x, groups, 1.0, &out)?;
+        if !self.tracks([x]) {
+            return Ok(out);
+        }
+
+        let (x_id, groups) = (x.gradient_id, groups.clone());
+        Ok(self.record(out, move |d_out, gradients| {
+            let d_x = gradients.device.allocate(shape)?;
+            gradients.device.kernels().embed(&d_out, &groups, 1.0, &d_x)?;
+            gradients.add(x_id, d_x)
+        }))
+    }
+
     /// `table[rows[i]] = x[i]`, in place: how a cache grows.
     pub fn scatter_rows(&mut self, x: &Tensor, rows: &Indices, table: &Tensor) -> Result<()> {
         if self.tracks([x, table]) {
