@@ -3,6 +3,7 @@
 pub mod correction;
 pub mod edit;
 mod english;
+pub mod errant;
 pub mod lines;
 pub mod m2;
 pub mod output;

@@ -1,0 +1,56 @@
+//! ERRANT 3.0 (Bryant et al., 2017): the edits between a sentence and its correction.
+//!
+//! The two sentences are aligned word by word, with costs that know about lemmas and parts of
+//! speech ([`align`]), and rules join neighbouring steps into edits ([`merge`]).
+
+mod align;
+mod merge;
+#[cfg(test)]
+mod tests;
+mod token;
+
+use std::ops::Range;
+
+use self::token::Token;
+use crate::tree::Word;
+
+/// Source words times target words. This keeps an alignment's tables under about 100 MB.
+const MOST_WORD_PAIRS: usize = 4_000_000;
+/// Every word's spelling is compared with every other's. This keeps that to a few seconds.
+const MOST_BYTE_PAIRS: usize = 1_000_000_000;
+
+/// The `source` words become the `target` words. One of the ranges may be empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    pub source: Range<usize>,
+    pub target: Range<usize>,
+}
+
+/// Aligning two sentences would take unreasonable time or memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("too long to align: {target} tokens against {original}; put one sentence on each line")]
+pub struct TooLong {
+    pub original: usize,
+    pub target: usize,
+}
+
+/// The changes, in order and without overlap, that turn `source` into `target`.
+///
+/// Only each word's form, lemma and two tags are read. Without the last three, the changes are
+/// still right, but may be cut differently.
+pub fn changes(source: &[Word], target: &[Word]) -> Result<Vec<Change>, TooLong> {
+    // An alignment is read from its end, where equal words always match. At the start that is not
+    // so: of two repeated words, it is the first that is deleted.
+    let pairs = source.iter().rev().zip(target.iter().rev());
+    let shared = pairs.take_while(|(old, new)| old.form == new.form).count();
+    let (old, new) = (&source[..source.len() - shared], &target[..target.len() - shared]);
+
+    let bytes = |words: &[Word]| words.iter().map(|word| word.form.len()).sum::<usize>();
+    if old.len().saturating_mul(new.len()) > MOST_WORD_PAIRS
+        || bytes(old).saturating_mul(bytes(new)) > MOST_BYTE_PAIRS
+    {
+        return Err(TooLong { original: source.len(), target: target.len() });
+    }
+    let (old, new) = (Token::all(old), Token::all(new));
+    Ok(merge::merge(&align::align(&old, &new), &old, &new))
+}
