@@ -65,7 +65,7 @@ pub(crate) fn straighten(c: char) -> char {
     }
 }
 
-fn is_combining_accent(c: char) -> bool {
+pub(crate) fn is_combining_accent(c: char) -> bool {
     matches!(c, '\u{300}'..='\u{36f}')
 }
 

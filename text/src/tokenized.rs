@@ -121,7 +121,7 @@ fn touches(previous: &str, token: &str, next: &str) -> Touches {
 }
 
 /// Where the ending that benchmarks split off, such as `n't`, starts in `word`.
-fn clitic_start(word: &str) -> Option<usize> {
+pub(crate) fn clitic_start(word: &str) -> Option<usize> {
     if word.eq_ignore_ascii_case("cannot") {
         return Some("can".len());
     }

@@ -4,9 +4,12 @@ pub mod conll;
 mod decode;
 mod lemma;
 pub mod project;
+pub mod svg;
+mod tokens;
 
 pub use self::decode::best_heads;
 pub use self::lemma::LemmaRule;
+pub use self::tokens::tokenize;
 
 /// What CoNLL files write for a field without a value.
 pub const UNSPECIFIED: &str = "_";
@@ -119,6 +122,15 @@ impl ErrorLabel {
             Self::Substituted => "S",
             Self::Redundant => "R",
             Self::Missing => "M",
+        }
+    }
+
+    /// What the label says about its word, for a reader.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Substituted => "replace it",
+            Self::Redundant => "remove it",
+            Self::Missing => "something is missing before it",
         }
     }
 }
