@@ -34,6 +34,11 @@ impl Edit {
     pub fn alternatives(&self) -> impl Iterator<Item = &str> {
         self.correction.split("||").map(str::trim).map(|text| if text == NONE { "" } else { text })
     }
+
+    /// The tokens that this edit marks as wrong. An insertion marks the one on its right.
+    pub fn marked(&self) -> Range<usize> {
+        self.span.start..self.span.end.max(self.span.start + 1)
+    }
 }
 
 /// One block: a sentence and each annotator's edits. `Display` writes it, with its blank line.
@@ -103,8 +108,23 @@ impl fmt::Display for Sentence {
 
 /// Reads an M2 file; `-` is standard input.
 pub fn read(path: &Path) -> Result<Vec<Sentence>, Error> {
+    parse(lines::open(path)?, path)
+}
+
+/// Whether `lines` are meant as M2, well formed or not. A plain sentence may start with `S` too.
+pub fn is_m2(lines: &[String]) -> bool {
+    let mut lines = lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty());
+    lines.clone().any(|line| line.starts_with("A ") && line.contains("|||"))
+        || (lines.clone().next().is_some() && lines.all(|line| line.starts_with("S ")))
+}
+
+/// Reads the `lines` of the M2 file at `path`.
+pub fn parse(
+    lines: impl Iterator<Item = Result<String, Error>>,
+    path: &Path,
+) -> Result<Vec<Sentence>, Error> {
     let mut sentences = Vec::new();
-    for (line, number) in lines::open(path)?.zip(1..) {
+    for (line, number) in lines.zip(1..) {
         add_line(&mut sentences, &line?).map_err(|cause| Error::at_line(path, number, cause))?;
     }
     for sentence in sentences.iter_mut().filter(|sentence| sentence.annotators.is_empty()) {

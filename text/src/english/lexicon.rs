@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-/// Sorted lower-case words, one a line, searched in place so that start-up parses nothing.
+/// Sorted words, one a line, searched in place so that start-up parses nothing.
 pub(crate) struct List(&'static [u8]);
 
 pub(crate) static COMMON: List = List(include_bytes!("../../../assets/words/common.txt"));
@@ -11,12 +11,18 @@ pub(crate) static NAMES: List = List(include_bytes!("../../../assets/words/names
 pub(crate) static COMMON_NAMES: List =
     List(include_bytes!("../../../assets/words/common-names.txt"));
 pub(crate) static REGIONAL: List = List(include_bytes!("../../../assets/words/regional.txt"));
+static BRITISH_DIFFERENCE: List =
+    List(include_bytes!("../../../assets/words/british-difference.txt"));
 
 impl List {
     /// Ignores case and a final `'s`.
     pub fn contains(&self, word: &str) -> bool {
         let word = word.to_ascii_lowercase();
-        let word = word.strip_suffix("'s").unwrap_or(&word).as_bytes();
+        self.contains_exactly(word.strip_suffix("'s").unwrap_or(&word))
+    }
+
+    fn contains_exactly(&self, word: &str) -> bool {
+        let word = word.as_bytes();
         let is_break = |byte: &u8| *byte == b'\n';
         let mut lines = self.0;
         while !lines.is_empty() {
@@ -46,6 +52,12 @@ pub(crate) fn is_vocabulary(word: &str) -> bool {
         || RARE.contains(word)
         || REGIONAL.contains(word)
         || ARTICLES.contains(word)
+}
+
+/// Whether the alphabetic `word`, in this very case, is in a large British dictionary.
+pub(crate) fn is_british(word: &str) -> bool {
+    let is_listed = COMMON.contains_exactly(word) || RARE.contains_exactly(word);
+    is_listed != BRITISH_DIFFERENCE.contains_exactly(word)
 }
 
 /// A closed class of words, separated by spaces.
@@ -133,5 +145,16 @@ mod tests {
             assert!(!list.contains(""));
         }
         assert!(NAMES.contains("London's") && !is_vocabulary("London"));
+    }
+
+    #[test]
+    fn the_british_dictionary_minds_case_and_region() {
+        assert!(BRITISH_DIFFERENCE.0.trim_ascii().split(|&byte| byte == b'\n').is_sorted());
+        for word in ["the", "colour", "organize", "London", "café", "zymurgy"] {
+            assert!(is_british(word), "{word}");
+        }
+        for word in ["The", "color", "london", "informations"] {
+            assert!(!is_british(word), "{word}");
+        }
     }
 }

@@ -1,17 +1,26 @@
 //! ERRANT 3.0 (Bryant et al., 2017): the edits between a sentence and its correction.
 //!
 //! The two sentences are aligned word by word, with costs that know about lemmas and parts of
-//! speech ([`align`]), and rules join neighbouring steps into edits ([`merge`]).
+//! speech ([`align`]), and rules join neighbouring steps into edits ([`merge`]). More rules give
+//! each edit a type ([`classify`]). Those name spaCy's relations, which [`from_ud`] provides.
 
 mod align;
+mod class;
+mod classify;
 mod merge;
+mod stem;
+mod substitution;
 #[cfg(test)]
 mod tests;
 mod token;
+mod ud;
 
 use std::ops::Range;
 
+pub use self::classify::classify;
 use self::token::Token;
+pub use self::ud::from_ud;
+use crate::m2;
 use crate::tree::Word;
 
 /// Source words times target words. This keeps an alignment's tables under about 100 MB.
@@ -32,6 +41,17 @@ pub struct Change {
 pub struct TooLong {
     pub original: usize,
     pub target: usize,
+}
+
+/// The typed edits from `source` to `target`, whose relations are spaCy's.
+pub fn edits(source: &[Word], target: &[Word]) -> Result<Vec<m2::Edit>, TooLong> {
+    let edit = |change: Change| {
+        let forms: Vec<&str> =
+            target[change.target.clone()].iter().map(|word| &*word.form).collect();
+        let kind = classify(source, target, &change);
+        m2::Edit { span: change.source, kind, correction: forms.join(" ") }
+    };
+    Ok(changes(source, target)?.into_iter().map(edit).collect())
 }
 
 /// The changes, in order and without overlap, that turn `source` into `target`.

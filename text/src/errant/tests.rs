@@ -1,7 +1,10 @@
+use std::path::PathBuf;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::tree::conll::{self, Columns};
 
 /// Words written as `form` or `form/UPOS`.
 fn words(text: &str) -> Vec<Word> {
@@ -15,6 +18,20 @@ fn words(text: &str) -> Vec<Word> {
 fn spans(source: &str, target: &str) -> Vec<(Range<usize>, Range<usize>)> {
     let changes = changes(&words(source), &words(target)).unwrap();
     changes.into_iter().map(|change| (change.source, change.target)).collect()
+}
+
+/// `tests/fixtures/make_errant.py` makes the folder, and says how to check a whole corpus.
+#[test]
+fn edits_and_types_are_those_of_the_errant_package() {
+    let small = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/errant");
+    let folder = std::env::var_os("ERRANT_FIXTURE").map_or(small.into(), PathBuf::from);
+    let trees = conll::read(&folder.join("spacy.conllu"), Columns::All).unwrap();
+    let sentences = m2::read(&folder.join("edits.m2")).unwrap();
+    assert!(!trees.is_empty() && trees.len() == 2 * sentences.len());
+    for (pair, expected) in trees.chunks(2).zip(sentences) {
+        let found = edits(&pair[0].words, &pair[1].words).unwrap();
+        assert_eq!(found, expected.annotators[&0], "{}", expected.tokens.join(" "));
+    }
 }
 
 #[test]
@@ -56,6 +73,7 @@ proptest! {
 
     #[test]
     fn the_changes_turn_the_source_into_the_target(source in sentences(), target in sentences()) {
+        prop_assert!(edits(&source, &target).unwrap().iter().all(|edit| edit.kind != "UNK"));
         let mut rebuilt = Vec::new();
         let mut done = 0;
         for change in changes(&source, &target).unwrap() {

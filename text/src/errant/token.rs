@@ -27,6 +27,14 @@ impl<'a> Token<'a> {
         self.word.xpos == "POS"
     }
 
+    pub fn is_contraction(&self) -> bool {
+        matches!(&*self.lower, "'d" | "'ll" | "'m" | "n't" | "'re" | "'s" | "'ve")
+    }
+
+    pub fn is_alphabetic(&self) -> bool {
+        self.letters.iter().all(|letter| letter.is_alphabetic())
+    }
+
     /// The share of the two words' letters that lie outside their longest common subsequence.
     pub fn spelling_distance(&self, other: &Self) -> f64 {
         let mut common = vec![0; other.letters.len() + 1];

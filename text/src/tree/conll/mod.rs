@@ -9,7 +9,7 @@ mod tests;
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-pub use self::read::{Columns, open, read};
+pub use self::read::{Columns, open, parse, read};
 use super::{Multiword, Tree, UNSPECIFIED, Word};
 
 /// Writes `tree` as CoNLL-U, with the blank line that ends it. A tree without words is no sentence.

@@ -24,14 +24,23 @@ pub fn open(
     path: &Path,
     columns: Columns,
 ) -> Result<impl Iterator<Item = Result<Tree, Error>> + use<>, Error> {
-    let mut lines = lines::open(path)?.zip(1..).fuse();
+    Ok(parse(lines::open(path)?, path, columns))
+}
+
+/// As [`open`], for the `lines` of the file at `path`.
+pub fn parse<L: Iterator<Item = Result<String, Error>>>(
+    lines: L,
+    path: &Path,
+    columns: Columns,
+) -> impl Iterator<Item = Result<Tree, Error>> + use<L> {
+    let mut lines = lines.zip(1..).fuse();
     let path = path.to_owned();
     let mut failed = false;
-    Ok(std::iter::from_fn(move || {
+    std::iter::from_fn(move || {
         let tree = if failed { None } else { next_tree(&mut lines, &path, columns).transpose() };
         failed = matches!(tree, None | Some(Err(_)));
         tree
-    }))
+    })
 }
 
 /// All the sentences that [`open`] would stream.
