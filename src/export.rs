@@ -25,6 +25,6 @@ pub fn run(args: Args) -> Result<()> {
     let device = Device::cpu(Isa::best(), 1)?;
     // Loading for full fine-tuning merges any adapter and keeps every tensor in f32.
     let mut loader = Loader::new(&files, &device, Precision::F32, Tuning::Full)?;
-    Bart::load(&mut loader, files.config())?;
+    Bart::load(&mut loader, files.config()?)?;
     loader.finish()?.save(&files, &args.out, Storage::F32)
 }

@@ -25,7 +25,7 @@ impl Generator {
         device.expect_precision(precision)?;
         let files = Pretrained::open(model, None)?;
         let mut loader = Loader::new(&files, device, precision, Tuning::Frozen)?;
-        let model = Bart::load(&mut loader, files.config())?;
+        let model = Bart::load(&mut loader, files.config()?)?;
         loader.finish()?;
         Ok(Self { model, tokenizer: files.tokenizer()?, device: device.clone(), precision })
     }

@@ -5,6 +5,7 @@ use emend_engine::Shape;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::Pretrained;
 use crate::tensor_file::TensorFile;
 
 pub(crate) const CONFIG_FILE: &str = "adapter_config.json";
@@ -29,15 +30,16 @@ impl Lora {
         })
     }
 
-    pub(crate) fn config_json(self, base: &str, revision: Option<&str>) -> Value {
+    pub(crate) fn config_json(self, origin: &Pretrained) -> Value {
+        let (task, targets) = origin.architecture.lora_layout();
         json!({
             "peft_type": "LORA",
-            "task_type": "SEQ_2_SEQ_LM",
-            "base_model_name_or_path": base,
-            "revision": revision,
+            "task_type": task,
+            "base_model_name_or_path": origin.base,
+            "revision": origin.revision,
             "r": self.rank,
             "lora_alpha": self.alpha,
-            "target_modules": ["q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"],
+            "target_modules": targets,
             "bias": "none",
         })
     }

@@ -1,9 +1,13 @@
 //! What a parser needs of a pretrained model: pieces for its words, and a vector for each piece.
 
-use anyhow::Result;
-use emend_engine::{AttentionPlan, Device, Pass, Span, Tensor};
+use anyhow::{Context, Result};
+use emend_engine::{Pass, Span, Tensor};
 
-use crate::{Loader, Pretrained, Tokenizer, bart};
+use crate::architecture::Architecture;
+use crate::bart::BartEncoder;
+use crate::bert::Bert;
+use crate::layers::EncoderLayer;
+use crate::{Loader, Pretrained, Tokenizer};
 
 /// A stack of layers in which every token attends to its whole sequence.
 pub trait Encoder {
@@ -29,8 +33,6 @@ pub trait Encoder {
 /// How an encoder spells words and frames a sequence.
 pub struct Pieces {
     pub(crate) tokenizer: Tokenizer,
-    /// Goes before each word: byte-level vocabularies mark a word's start with a space.
-    pub(crate) word_prefix: &'static str,
     /// Starts a sequence, and stands for the root of its tree.
     pub first: u32,
     /// Ends a sequence, if the encoder wants that.
@@ -45,7 +47,8 @@ impl Pieces {
 
     /// At least one piece, and at most [`Pieces::MOST_PER_WORD`].
     pub fn of_word(&self, word: &str) -> Result<Vec<u32>> {
-        let mut pieces = self.tokenizer.encode(&format!("{}{word}", self.word_prefix))?;
+        // Byte-level vocabularies mark a word's start with a space, and WordPiece ignores it.
+        let mut pieces = self.tokenizer.encode(&format!(" {word}"))?;
         pieces.truncate(Self::MOST_PER_WORD);
         if pieces.is_empty() {
             pieces.push(self.unknown);
@@ -57,13 +60,30 @@ impl Pieces {
 impl Pretrained {
     /// Builds the model's encoder, tuned as `loader` says. Any other part of the model is left out.
     pub fn encoder(&self, loader: &mut Loader) -> Result<Box<dyn Encoder>> {
-        Ok(Box::new(bart::BartEncoder::load_alone(loader, &self.config)?))
+        Ok(match &self.architecture {
+            Architecture::Bart(config) => Box::new(BartEncoder::load_alone(loader, config)?),
+            Architecture::Bert(config) => Box::new(Bert::load(loader, config)?),
+        })
     }
 
     pub fn pieces(&self) -> Result<Pieces> {
-        let (first, last) = (self.config.bos_token_id, self.config.eos_token_id);
         let tokenizer = self.tokenizer()?;
-        Ok(Pieces { tokenizer, word_prefix: " ", first, last: Some(last), unknown: last })
+        let special = |[word_piece, byte_level]: [&str; 2]| {
+            tokenizer.id_of(word_piece).or_else(|| tokenizer.id_of(byte_level)).with_context(|| {
+                let file = self.tokenizer_path.display();
+                format!("{file} has neither {word_piece} nor {byte_level}")
+            })
+        };
+        let (first, last, unknown) = match &self.architecture {
+            Architecture::Bart(config) => {
+                (config.bos_token_id, Some(config.eos_token_id), config.eos_token_id)
+            }
+            // GOPar's parser gives these encoders no closing token.
+            Architecture::Bert(_) => {
+                (special(["[CLS]", "<s>"])?, None, special(["[UNK]", "<unk>"])?)
+            }
+        };
+        Ok(Pieces { tokenizer, first, last, unknown })
     }
 }
 
@@ -79,10 +99,19 @@ pub(crate) fn spans(sequences: &[&[u32]]) -> Vec<Span> {
     sequences.iter().map(span).collect()
 }
 
-/// Lets each token attend to all of its own sequence.
-pub(crate) fn self_attention(
-    device: &Device,
+/// Runs the embedded `sequences` through a `stack`, and returns its last `kept` outputs.
+pub(crate) fn last_states(
+    pass: &mut Pass,
+    stack: &[EncoderLayer],
+    embedded: Tensor,
     sequences: &[&[u32]],
-) -> emend_engine::Result<AttentionPlan> {
-    device.attention_plan(&spans(sequences), false, None)
+    kept: usize,
+) -> emend_engine::Result<Vec<Tensor>> {
+    let plan = pass.device().attention_plan(&spans(sequences), false, None)?;
+    let mut states = vec![embedded];
+    for layer in stack {
+        states.push(layer.forward(pass, &states[states.len() - 1], &plan)?);
+        states.drain(..states.len().saturating_sub(kept.max(1)));
+    }
+    Ok(states)
 }

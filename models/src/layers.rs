@@ -1,8 +1,18 @@
 //! The layers that a Transformer is made of.
 
+use anyhow::bail;
 use emend_engine::{Activation, AttentionPlan, LinearOptions, Pass, Result, Tensor, Weights};
 
 use crate::Loader;
+
+/// The activation that a configuration's `key` names.
+pub(crate) fn activation_named(key: &str, name: &str) -> anyhow::Result<Activation> {
+    match name {
+        "gelu" => Ok(Activation::Gelu),
+        "relu" => Ok(Activation::Relu),
+        _ => bail!("unsupported architecture: {key} is {name:?}, not \"gelu\" or \"relu\""),
+    }
+}
 
 /// `x·Wᵀ + b`. Callers cannot tell whether the weights are packed, learning or adapted.
 pub(crate) struct Linear {
@@ -19,7 +29,12 @@ pub(crate) struct LowRank {
 }
 
 impl Linear {
-    fn forward(&self, pass: &mut Pass, x: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
+    pub fn forward(
+        &self,
+        pass: &mut Pass,
+        x: &Tensor,
+        residual: Option<&Tensor>,
+    ) -> Result<Tensor> {
         let options = LinearOptions { bias: Some(&self.bias), residual, ..Default::default() };
         let Some(LowRank { down, up, scale }) = &self.low_rank else {
             return pass.linear(x, &self.weights, options);
@@ -55,11 +70,12 @@ impl Linear {
 pub(crate) struct LayerNorm {
     pub gain: Tensor,
     pub bias: Tensor,
+    pub epsilon: f32,
 }
 
 impl LayerNorm {
     pub fn forward(&self, pass: &mut Pass, x: &Tensor) -> Result<Tensor> {
-        pass.layer_norm(x, &self.gain, &self.bias, 1e-5)
+        pass.layer_norm(x, &self.gain, &self.bias, self.epsilon)
     }
 }
 
@@ -83,17 +99,16 @@ pub(crate) struct AttentionBlock {
 impl AttentionBlock {
     pub fn load(
         loader: &mut Loader,
-        name: &str,
+        [query, key, value, out, norm]: [String; 5],
         width: usize,
         heads: usize,
     ) -> anyhow::Result<Self> {
-        let mut linear = |part: &str| loader.linear(&format!("{name}.{part}_proj"), [width, width]);
         Ok(Self {
-            query: linear("q")?,
-            key: linear("k")?,
-            value: linear("v")?,
-            out: linear("out")?,
-            norm: loader.layer_norm(&format!("{name}_layer_norm"), width)?,
+            query: loader.linear(&query, [width, width])?,
+            key: loader.linear(&key, [width, width])?,
+            value: loader.linear(&value, [width, width])?,
+            out: loader.linear(&out, [width, width])?,
+            norm: loader.layer_norm(&norm, width)?,
             heads,
         })
     }
@@ -130,14 +145,14 @@ pub(crate) struct FeedForwardBlock {
 impl FeedForwardBlock {
     pub fn load(
         loader: &mut Loader,
-        layer: &str,
+        [widen, narrow, norm]: [String; 3],
         [width, inner]: [usize; 2],
         activation: Activation,
     ) -> anyhow::Result<Self> {
         Ok(Self {
-            widen: loader.linear(&format!("{layer}.fc1"), [inner, width])?,
-            narrow: loader.linear(&format!("{layer}.fc2"), [width, inner])?,
-            norm: loader.layer_norm(&format!("{layer}.final_layer_norm"), width)?,
+            widen: loader.linear(&widen, [inner, width])?,
+            narrow: loader.linear(&narrow, [width, inner])?,
+            norm: loader.layer_norm(&norm, width)?,
             activation,
         })
     }
@@ -146,5 +161,19 @@ impl FeedForwardBlock {
         let wide = self.widen.forward_activated(pass, x, self.activation)?;
         let sum = pass.residual(x, |pass, residual| self.narrow.forward(pass, &wide, residual))?;
         self.norm.forward(pass, &sum)
+    }
+}
+
+/// Self-attention, then a feed-forward block.
+pub(crate) struct EncoderLayer {
+    pub attention: AttentionBlock,
+    pub feed_forward: FeedForwardBlock,
+}
+
+impl EncoderLayer {
+    pub fn forward(&self, pass: &mut Pass, x: &Tensor, plan: &AttentionPlan) -> Result<Tensor> {
+        let seen = self.attention.keys_values(pass, x)?;
+        let attended = self.attention.forward(pass, x, &seen, plan)?;
+        self.feed_forward.forward(pass, &attended)
     }
 }

@@ -1,11 +1,13 @@
 //! Model definitions, and the Hugging Face folders that they are loaded from and saved to.
 //!
 //! A [`Pretrained`] is a model's files. A [`Loader`] turns their tensors into packed, adapted or
-//! trainable layers, and [`Bart`] is built from whichever it is given.
+//! trainable layers, and [`Bart`] or an [`Encoder`] is built from whichever it is given.
 
 mod adapter;
+mod architecture;
 pub mod atomic;
 pub mod bart;
+mod bert;
 mod encoder;
 pub mod hub;
 mod layers;

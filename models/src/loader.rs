@@ -148,6 +148,7 @@ impl<'a> Loader<'a> {
         Ok(LayerNorm {
             gain: self.tensor(&format!("{layer}.weight"), &[width])?,
             bias: self.tensor(&format!("{layer}.bias"), &[width])?,
+            epsilon: self.files.architecture.epsilon(),
         })
     }
 
@@ -235,16 +236,14 @@ impl<'a> Loader<'a> {
         Ok(tensor)
     }
 
-    /// A file saved without the language-model head leaves `model.` off its names.
     fn stored_name(&mut self, names: &[&str]) -> Result<String> {
         let weights = &self.files.weights;
-        let mut spellings =
-            names.iter().flat_map(|&name| [name, name.trim_start_matches("model.")]);
+        let mut spellings = names.iter().flat_map(|name| self.files.architecture.spellings(name));
         let found = spellings.find(|name| weights.contains(name));
         let found = found.with_context(|| {
             format!("{} has no tensor {}, which its configuration needs", weights.name(), names[0])
         })?;
-        self.known.insert(found.to_owned());
-        Ok(found.to_owned())
+        self.known.insert(found.clone());
+        Ok(found)
     }
 }

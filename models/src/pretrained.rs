@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::Tokenizer;
 use crate::adapter::{self, Adapter, AdapterConfig, Lora};
+use crate::architecture::Architecture;
 use crate::bart::Config;
 use crate::hub::Folder;
 use crate::parser::{self, Heads};
@@ -27,7 +28,7 @@ pub struct Pretrained {
     /// The base model's hub name or absolute path, and its pinned commit: what an adapter records.
     pub(crate) base: String,
     pub(crate) revision: Option<String>,
-    pub(crate) config: Config,
+    pub(crate) architecture: Architecture,
     pub(crate) config_json: Value,
     pub(crate) tokenizer_path: PathBuf,
     pub(crate) weights: TensorFile,
@@ -80,7 +81,8 @@ impl Pretrained {
         published: bool,
     ) -> Result<Self> {
         let folder = pinned(folder, revision.as_deref());
-        let (config, config_json) = parse_file(&folder.file(CONFIG_FILE)?, Config::parse)?;
+        let (architecture, config_json) =
+            parse_file(&folder.file(CONFIG_FILE)?, Architecture::parse)?;
         let tokenizer_path = folder.file(TOKENIZER_FILE)?;
         let weights_path = folder.file(WEIGHTS_FILE)?;
         let weights = TensorFile::open(&weights_path)?;
@@ -91,7 +93,7 @@ impl Pretrained {
         Ok(Self {
             base: folder.portable_name()?,
             revision,
-            config,
+            architecture,
             config_json,
             tokenizer_path,
             weights,
@@ -122,8 +124,14 @@ impl Pretrained {
         Ok(())
     }
 
-    pub fn config(&self) -> &Config {
-        &self.config
+    /// The configuration of a model that can write text, which an encoder alone cannot.
+    pub fn config(&self) -> Result<&Config> {
+        match &self.architecture {
+            Architecture::Bart(config) => Ok(config),
+            Architecture::Bert(_) => {
+                bail!("{} has no decoder: it can be a parser's encoder, not a corrector", self.base)
+            }
+        }
     }
 
     /// `None` unless the model is a parser.
@@ -134,7 +142,7 @@ impl Pretrained {
     pub fn tokenizer(&self) -> Result<Tokenizer> {
         parse_file(&self.tokenizer_path, |bytes| {
             let tokenizer = Tokenizer::from_json(bytes)?;
-            let (tokens, rows) = (tokenizer.vocab_size(), self.config.vocab_size);
+            let (tokens, rows) = (tokenizer.vocab_size(), self.architecture.vocab_size());
             ensure!(tokens <= rows, "it has {tokens} tokens, but the model has only {rows}");
             Ok(tokenizer)
         })

@@ -6,9 +6,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+use crate::architecture::Architecture;
 use crate::pretrained::{CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE};
 use crate::tensor_file::{self, Entry, Storage, TensorFile};
-use crate::{Parameters, Pretrained, adapter, atomic, parser};
+use crate::{Parameters, Pretrained, adapter, atomic, bart, parser};
 
 /// Older configurations carry these, and bart-base's are for summaries: they forbid a corrector
 /// from repeating what its input repeats.
@@ -49,17 +50,21 @@ impl Parameters {
         // The file that marks a folder as a model comes last.
         if let Some(lora) = self.lora {
             save_weights()?;
-            return save_json(
-                adapter::CONFIG_FILE,
-                &lora.config_json(&origin.base, origin.revision.as_deref()),
-            );
+            return save_json(adapter::CONFIG_FILE, &lora.config_json(origin));
         }
         save_weights()?;
         let tokenizer = &origin.tokenizer_path;
         let tokenizer =
             fs::read(tokenizer).with_context(|| format!("cannot read {}", tokenizer.display()))?;
         atomic::write_bytes(&folder.join(TOKENIZER_FILE), &tokenizer)?;
-        save_json("generation_config.json", &generation_config(origin))?;
+        match &origin.architecture {
+            Architecture::Bart(config) => {
+                save_json("generation_config.json", &generation_config(origin, config))?
+            }
+            Architecture::Bert(_) => {
+                save_json("tokenizer_config.json", &tokenizer_config(&tokenizer))?
+            }
+        }
         save_json(CONFIG_FILE, &model_config(origin))
     }
 
@@ -87,16 +92,27 @@ fn model_config(origin: &Pretrained) -> Value {
             !GENERATION_KEYS.contains(&key.as_str())
                 && !["_name_or_path", "torch_dtype"].contains(&key.as_str())
         });
-        config.insert("architectures".into(), json!(["BartForConditionalGeneration"]));
         config.insert("dtype".into(), json!("float32"));
-        // CTranslate2's converter needs this, though transformers no longer writes it.
-        config.insert("normalize_before".into(), json!(false));
+        let class = match &origin.architecture {
+            Architecture::Bart(_) => {
+                // CTranslate2's converter needs this, though transformers no longer writes it.
+                config.insert("normalize_before".into(), json!(false));
+                "BartForConditionalGeneration"
+            }
+            Architecture::Bert(encoder) => encoder.family.class(),
+        };
+        config.insert("architectures".into(), json!([class]));
     }
     config
 }
 
-fn generation_config(origin: &Pretrained) -> Value {
-    let config = &origin.config;
+/// Unless told otherwise, transformers lowercases for WordPiece whatever `tokenizer.json` says.
+fn tokenizer_config(tokenizer: &[u8]) -> Value {
+    let tokenizer: Value = serde_json::from_slice(tokenizer).unwrap_or_default();
+    json!({ "do_lower_case": tokenizer["normalizer"]["lowercase"] == true })
+}
+
+fn generation_config(origin: &Pretrained, config: &bart::Config) -> Value {
     json!({
         "bos_token_id": config.bos_token_id,
         "eos_token_id": config.eos_token_id,

@@ -22,6 +22,11 @@ impl Tokenizer {
         self.pipeline.get_vocab_size(true)
     }
 
+    /// The id of a whole token, such as `[CLS]`.
+    pub fn id_of(&self, token: &str) -> Option<u32> {
+        self.pipeline.token_to_id(token)
+    }
+
     /// The ids of all of `text` and nothing else: no framing, padding or truncation.
     ///
     /// Text that spells a special token, such as `</s>`, is encoded as ordinary characters, so

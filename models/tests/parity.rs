@@ -25,7 +25,7 @@ impl Fixture {
         let device = Device::cpu(isa, 2).unwrap();
         let files = Pretrained::open(&format!("tests/fixtures/{name}"), None).unwrap();
         let mut loader = Loader::new(&files, &device, precision, tuning).unwrap();
-        let model = Bart::load(&mut loader, files.config()).unwrap();
+        let model = Bart::load(&mut loader, files.config().unwrap()).unwrap();
         let parameters = loader.finish().unwrap();
 
         let expected: Value = serde_json::from_slice(
@@ -33,8 +33,9 @@ impl Fixture {
         )
         .unwrap();
         let tokenizer = files.tokenizer().unwrap();
-        let frame =
-            |text: &Value| files.config().frame(&tokenizer.encode(text.as_str().unwrap()).unwrap());
+        let frame = |text: &Value| {
+            files.config().unwrap().frame(&tokenizer.encode(text.as_str().unwrap()).unwrap())
+        };
         let pairs = expected["pairs"]
             .as_array()
             .unwrap()

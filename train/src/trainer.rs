@@ -40,7 +40,7 @@ pub fn train(
         if !stage.validation.is_empty() {
             let mixture = Mixture::load(recipe, stage, &stage.validation)?;
             validation = mixture
-                .epoch(recipe.seed, 0, &tokenizer, files.config())
+                .epoch(recipe.seed, 0, &tokenizer, files.config()?)
                 .context("validation")?
                 .batches;
         }
@@ -52,7 +52,7 @@ pub fn train(
     }
 
     let mut loader = Loader::new(&files, device, precision, recipe.tuning())?;
-    let model = Bart::load(&mut loader, files.config())?;
+    let model = Bart::load(&mut loader, files.config()?)?;
     let parameters = loader.finish()?;
     team.expect_same("model", || parameters.learning().map(|p| &p.shape).collect::<Vec<_>>())?;
     let mut trainer = Trainer {
@@ -200,7 +200,7 @@ impl<'a> Trainer<'a> {
         let stage = self.stage();
         let seed = derive_seed(self.recipe.seed, &[self.progress.stage as u64]);
         let epoch =
-            training.epoch(seed, self.progress.epoch, &self.tokenizer, self.files.config())?;
+            training.epoch(seed, self.progress.epoch, &self.tokenizer, self.files.config()?)?;
         self.team.expect_same("data", || &epoch.batches)?;
         let steps_in_epoch = epoch.batches.len().div_ceil(stage.accumulate);
         ensure!(

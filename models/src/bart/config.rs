@@ -1,9 +1,11 @@
 //! The part of a Hugging Face `config.json` that defines a BART model.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use emend_engine::Activation;
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::layers::activation_named;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Config {
@@ -25,19 +27,12 @@ pub struct Config {
 }
 
 impl Config {
-    /// Returns the whole JSON too, so that saving loses none of it.
-    pub(crate) fn parse(bytes: &[u8]) -> Result<(Self, Value)> {
-        let json: Value = serde_json::from_slice(bytes)?;
-        let kind = &json["model_type"];
-        ensure!(
-            kind == "bart",
-            "unsupported architecture: model_type is {kind}, and emend runs \"bart\""
-        );
+    pub(crate) fn parse(json: &Value) -> Result<Self> {
         ensure!(
             json["tie_word_embeddings"] != false,
             "unsupported architecture: the output embedding is not tied"
         );
-        let config: Self = serde_json::from_slice(bytes)?;
+        let config = Self::deserialize(json)?;
         config.activation()?;
         ensure!(config.d_model <= 4096, "unsupported architecture: d_model is over 4096");
         let sizes = [config.d_model, config.encoder_ffn_dim, config.decoder_ffn_dim];
@@ -60,17 +55,11 @@ impl Config {
                 config.vocab_size
             );
         }
-        Ok((config, json))
+        Ok(config)
     }
 
     pub(super) fn activation(&self) -> Result<Activation> {
-        match self.activation_function.as_str() {
-            "gelu" => Ok(Activation::Gelu),
-            "relu" => Ok(Activation::Relu),
-            other => bail!(
-                "unsupported architecture: activation_function is \"{other}\", not \"gelu\" or \"relu\""
-            ),
-        }
+        activation_named("activation_function", &self.activation_function)
     }
 
     /// `<s> tokens </s>`: how both sources and targets are framed.

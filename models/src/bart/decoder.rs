@@ -2,7 +2,7 @@
 
 use emend_engine::{AttentionPlan, DecoderInputs, Device, Pass, Result, Span, Tensor};
 
-use super::{Bart, Config, positions};
+use super::{Bart, Config, attention_names, feed_forward_names, positions};
 use crate::Loader;
 use crate::layers::{AttentionBlock, FeedForwardBlock, KeysValues};
 
@@ -19,19 +19,19 @@ impl DecoderLayer {
         Ok(Self {
             own_attention: AttentionBlock::load(
                 loader,
-                &format!("{name}.self_attn"),
+                attention_names(&format!("{name}.self_attn")),
                 width,
                 heads,
             )?,
             source_attention: AttentionBlock::load(
                 loader,
-                &format!("{name}.encoder_attn"),
+                attention_names(&format!("{name}.encoder_attn")),
                 width,
                 heads,
             )?,
             feed_forward: FeedForwardBlock::load(
                 loader,
-                &name,
+                feed_forward_names(&name),
                 [width, config.decoder_ffn_dim],
                 config.activation()?,
             )?,

@@ -2,34 +2,27 @@
 
 use emend_engine::{Pass, Result, Tensor, Weights};
 
-use super::{Bart, Config, InputLayer, Memory, positions};
-use crate::encoder::{self_attention, spans};
-use crate::layers::{AttentionBlock, FeedForwardBlock};
+use super::{Bart, Config, InputLayer, Memory, attention_names, feed_forward_names, positions};
+use crate::encoder::{last_states, spans};
+use crate::layers::{AttentionBlock, EncoderLayer, FeedForwardBlock};
 use crate::{Encoder, Loader};
 
-struct EncoderLayer {
-    attention: AttentionBlock,
-    feed_forward: FeedForwardBlock,
-}
-
-impl EncoderLayer {
-    fn load(loader: &mut Loader, index: usize, config: &Config) -> anyhow::Result<Self> {
-        let name = format!("model.encoder.layers.{index}");
-        Ok(Self {
-            attention: AttentionBlock::load(
-                loader,
-                &format!("{name}.self_attn"),
-                config.d_model,
-                config.encoder_attention_heads,
-            )?,
-            feed_forward: FeedForwardBlock::load(
-                loader,
-                &name,
-                [config.d_model, config.encoder_ffn_dim],
-                config.activation()?,
-            )?,
-        })
-    }
+fn load_layer(loader: &mut Loader, index: usize, config: &Config) -> anyhow::Result<EncoderLayer> {
+    let name = format!("model.encoder.layers.{index}");
+    Ok(EncoderLayer {
+        attention: AttentionBlock::load(
+            loader,
+            attention_names(&format!("{name}.self_attn")),
+            config.d_model,
+            config.encoder_attention_heads,
+        )?,
+        feed_forward: FeedForwardBlock::load(
+            loader,
+            feed_forward_names(&name),
+            [config.d_model, config.encoder_ffn_dim],
+            config.activation()?,
+        )?,
+    })
 }
 
 pub(crate) struct BartEncoder {
@@ -47,7 +40,7 @@ impl BartEncoder {
         Ok(Self {
             input: InputLayer::load(loader, "encoder", config, vocabulary)?,
             layers: (0..config.encoder_layers)
-                .map(|index| EncoderLayer::load(loader, index, config))
+                .map(|index| load_layer(loader, index, config))
                 .collect::<anyhow::Result<_>>()?,
             max_tokens: config.max_position_embeddings,
         })
@@ -80,19 +73,10 @@ impl Encoder for BartEncoder {
         layers: usize,
     ) -> Result<Vec<Tensor>> {
         let device = pass.device();
-        let plan = self_attention(device, sequences)?;
         let places: Vec<u32> = sequences.iter().flat_map(|tokens| positions(0, tokens)).collect();
         let (tokens, places) = (device.indices(&sequences.concat())?, device.indices(&places)?);
-
-        let mut states = vec![self.input.forward(pass, &tokens, &places)?];
-        for layer in &self.layers {
-            let x = &states[states.len() - 1];
-            let seen = layer.attention.keys_values(pass, x)?;
-            let attended = layer.attention.forward(pass, x, &seen, &plan)?;
-            states.push(layer.feed_forward.forward(pass, &attended)?);
-            states.drain(..states.len().saturating_sub(layers.max(1)));
-        }
-        Ok(states)
+        let x = self.input.forward(pass, &tokens, &places)?;
+        last_states(pass, &self.layers, x, sequences, layers)
     }
 }
 

@@ -24,6 +24,17 @@ fn positions(earlier: usize, tokens: &[u32]) -> impl Iterator<Item = u32> {
     (FIRST_POSITION + earlier as u32..).take(tokens.len())
 }
 
+/// The ends of the names of the matrices that LoRA adapts, as PEFT wants them.
+pub(crate) const LORA_TARGETS: &[&str] = &["q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"];
+
+fn attention_names(block: &str) -> [String; 5] {
+    [".q_proj", ".k_proj", ".v_proj", ".out_proj", "_layer_norm"].map(|end| format!("{block}{end}"))
+}
+
+fn feed_forward_names(layer: &str) -> [String; 3] {
+    ["fc1", "fc2", "final_layer_norm"].map(|part| format!("{layer}.{part}"))
+}
+
 pub struct Bart {
     config: Config,
     vocabulary: Weights,

@@ -73,6 +73,7 @@ impl Reader {
             Ok(LayerNorm {
                 gain: loader.head_vector(&format!("mix.{index}.weight"), width, gain)?,
                 bias: loader.head_vector(&format!("mix.{index}.bias"), width, Start::ZERO)?,
+                epsilon: 1e-5,
             })
         };
         let norms = (0..layers).map(norm).collect::<anyhow::Result<_>>()?;
