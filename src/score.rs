@@ -1,5 +1,7 @@
 //! `emend score`: compare a system's output with human corrections.
 
+mod las;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -39,6 +41,8 @@ enum Metric {
         #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
         refs: Vec<PathBuf>,
     },
+    /// Attachment scores of dependency trees, as in CoNLL 2018
+    Las(las::Args),
 }
 
 #[derive(clap::Args)]
@@ -58,6 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let report = match &args.metric {
         Metric::M2 { hyp, gold } => score_m2(&hyp.path, gold)?,
         Metric::Gleu { hyp, source, refs } => score_gleu(&hyp.path, source, refs)?,
+        Metric::Las(files) => las::score(files)?,
     };
     let output = if args.json { report.json.to_string() } else { report.text };
     writeln!(io::stdout(), "{output}")?;

@@ -94,6 +94,42 @@ fn gleu_ranks_hypotheses() {
     assert_eq!(files.printed(&args("hyp")), "GLEU 67.87\n");
 }
 
+const TREES: &str = "\
+1\tMy\t_\t_\t_\t_\t2\tnmod:poss\t_\t_
+2\tdog\t_\t_\t_\t_\t3\tnsubj\t_\t_
+3\tbarks\t_\t_\t_\t_\t0\troot\t_\t_
+4\t.\t_\t_\t_\t_\t3\tpunct\t_\t_
+
+";
+
+#[test]
+fn las_counts_punctuation_and_ignores_subtypes() {
+    let parsed = TREES.replace(":poss", "").replace("nsubj", "S").replace("3\tpunct", "2\tpunct");
+    let files = Files::new().with("gold", TREES).with("hyp", parsed);
+    assert_eq!(
+        files.printed("las --gold gold"),
+        "UAS  75.00  (3 of 4 words)\nLAS  50.00  (2 of 4 words)\n"
+    );
+    assert_eq!(
+        files.json("las --hyp hyp --gold gold"),
+        json!({"uas": 0.75, "las": 0.5, "attached": 3, "labelled": 2, "words": 4})
+    );
+}
+
+#[test]
+fn las_needs_trees_over_the_gold_words() {
+    for (hyp, cause) in [
+        (TREES.replace("dog", "cat"), "sentence 1: word 2 is \"cat\" in the hypothesis"),
+        (TREES.replace("4\t.", "#"), "sentence 1: word counts differ: 3 in the hypothesis, 4 in"),
+        (TREES.repeat(3), "sentence counts differ: 3 in the hypothesis, 1 in the gold file"),
+        (TREES.replace("3\tpunct", "9\tpunct"), "hyp, line 4: HEAD is 9"),
+    ] {
+        let files = Files::new().with("gold", TREES).with("hyp", hyp);
+        files.assert_fails("las --hyp hyp --gold gold", cause);
+    }
+    Files::new().with("empty", "").assert_fails("las --hyp empty --gold empty", "no sentences");
+}
+
 #[test]
 fn the_hypothesis_may_come_from_standard_input() {
     let files = Files::new();

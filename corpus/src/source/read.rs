@@ -4,6 +4,8 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use emend_text::tree::Tree;
+use emend_text::tree::conll::{self, Columns};
 use emend_text::{lines, m2};
 
 use super::marked::Marked;
@@ -28,7 +30,7 @@ pub fn records(spec: &SourceSpec) -> Result<Vec<Record>, Error> {
             Format::Parallel => parallel(path, &targets.next().ok_or_else(unpaired)?)?,
             Format::Tsv => unwrap_cells(by_line(path, tsv_line)?),
             Format::Text => by_line(path, |line| text_line(line, spec.column))?,
-            Format::Conllu => by_line(path, |line| Ok(conllu_line(line)))?,
+            Format::Conllu => treebank_texts(path)?,
             Format::Marked => by_line(path, marked_line)?,
         });
     }
@@ -116,9 +118,9 @@ fn text_line(line: &str, column: Option<usize>) -> Result<Option<Record>, String
     Ok(Some(Record::Correct(text.to_owned())))
 }
 
-fn conllu_line(line: &str) -> Option<Record> {
-    let (key, text) = line.trim_start().strip_prefix('#')?.split_once('=')?;
-    (key.trim() == "text").then(|| Record::Correct(text.to_owned()))
+fn treebank_texts(path: &Path) -> Result<Vec<Record>, Error> {
+    let text = |tree: Tree| tree.text().map(|text| Record::Correct(text.to_owned()));
+    conll::open(path, Columns::Forms)?.filter_map(|tree| tree.map(text).transpose()).collect()
 }
 
 fn marked_line(line: &str) -> Result<Option<Record>, String> {
