@@ -7,7 +7,7 @@ use std::{env, thread};
 
 use anyhow::{Result, anyhow};
 use emend_engine::{Device, Error, GpuError, Isa, Precision};
-use emend_infer::Generator;
+use emend_infer::{Generator, Parser};
 use emend_models::DEFAULT_MODEL;
 
 /// Forces a slower instruction set, so that one machine can run each path.
@@ -113,9 +113,17 @@ pub struct ModelOptions {
 
 impl ModelOptions {
     pub fn generator(&self) -> Result<Generator> {
+        self.load(Generator::load)
+    }
+
+    pub fn parser(&self) -> Result<Parser> {
+        self.load(Parser::load)
+    }
+
+    fn load<T>(&self, open: impl Fn(&str, &Device, Precision) -> Result<T>) -> Result<T> {
         let load = |device: Device| {
             let precision = self.precision.unwrap_or_else(|| device.inference_precision());
-            Generator::load(&self.model, &device, precision)
+            open(&self.model, &device, precision)
         };
         let may_move = self.device.name()? == DeviceName::Auto;
         match load(self.device.device(self.precision)?) {

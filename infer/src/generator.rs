@@ -24,6 +24,7 @@ impl Generator {
     pub fn load(model: &str, device: &Device, precision: Precision) -> Result<Self> {
         device.expect_precision(precision)?;
         let files = Pretrained::open(model, None)?;
+        ensure!(files.parser_config().is_none(), "{model} is a parser, not a corrector");
         let mut loader = Loader::new(&files, device, precision, Tuning::Frozen)?;
         let model = Bart::load(&mut loader, files.config()?)?;
         loader.finish()?;

@@ -1,10 +1,12 @@
-//! Batching, decoding and the corrector.
+//! Batching, decoding, the corrector and the parser.
 
 mod batch;
 mod corrector;
 mod generator;
+mod parser;
 mod search;
 
 pub use corrector::{Corrector, Rewriter};
 pub use generator::Generator;
+pub use parser::{Parser, Relations};
 pub use search::Search;
