@@ -5,6 +5,7 @@ mod correct;
 mod export;
 mod noise;
 mod options;
+mod parse;
 mod score;
 mod selftest;
 mod train;
@@ -25,6 +26,8 @@ struct Cli {
 enum Command {
     /// Correct the grammar and spelling of prose
     Correct(correct::Args),
+    /// Give each sentence its dependency tree, with errors marked
+    Parse(parse::Args),
     /// Train a model by a recipe
     Train(train::Args),
     /// Show the errors that training synthesises in clean text
@@ -43,6 +46,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Correct(args) => correct::run(args),
+        Command::Parse(args) => parse::run(args),
         Command::Train(args) => train::run(args),
         Command::Noise(args) => noise::run(args),
         Command::Score(args) => score::run(args),

@@ -97,7 +97,9 @@ impl Display {
                 ));
             }
             Event::Epoch { stage, epoch, pairs, skipped, tokens } => {
-                self.note(&format!("{stage}: epoch {epoch}, {pairs} pairs, {tokens} tokens ({skipped} pairs too long)"));
+                self.note(&format!(
+                    "{stage}: epoch {epoch}, {pairs} examples, {tokens} tokens ({skipped} too long)"
+                ));
             }
             Event::Step { stage, step, done, loss, tokens, seconds, .. } => {
                 const FADE: f64 = 0.95;
@@ -116,9 +118,12 @@ impl Display {
                 );
                 self.show_status(status, *done);
             }
-            Event::Validation { stage, step, loss, best } => {
+            Event::Validation { stage, step, loss, uas, las, best } => {
+                let scores = uas.zip(*las).map_or(String::new(), |(uas, las)| {
+                    format!(", UAS {:.2}, LAS {:.2}", 100.0 * uas, 100.0 * las)
+                });
                 self.note(&format!(
-                    "{stage}: step {step}, validation loss {loss:.4}{}",
+                    "{stage}: step {step}, validation loss {loss:.4}{scores}{}",
                     if *best { " (best)" } else { "" }
                 ));
             }

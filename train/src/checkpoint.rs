@@ -24,7 +24,7 @@ pub(crate) struct Progress {
     pub epoch: u64,
     /// Updates made in this epoch.
     pub epoch_step: usize,
-    /// The lowest validation loss, as bits, so that it comes back exactly.
+    /// The lowest validation loss (for a parser, 1 − LAS), as bits, so that it comes back exactly.
     pub best_loss_bits: Option<u64>,
     pub validations_since_best: u32,
 }

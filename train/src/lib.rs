@@ -8,12 +8,14 @@ mod data;
 mod folder;
 mod log;
 mod recipe;
+mod run;
 mod schedule;
 mod share;
+mod task;
 mod team;
 mod trainer;
 
 pub use log::Event;
 pub use recipe::Recipe;
+pub use run::train;
 pub use team::{Member, Place, Team};
-pub use trainer::train;

@@ -26,7 +26,7 @@ pub enum Event<'a> {
         skipped: usize,
         tokens: usize,
     },
-    /// `tokens` counts target tokens, and `done` is the share of the stage that is behind.
+    /// `tokens` counts target tokens or a parser's words, and `done` is the share of the stage that is behind.
     Step {
         stage: &'a str,
         step: u64,
@@ -41,6 +41,11 @@ pub enum Event<'a> {
         stage: &'a str,
         step: u64,
         loss: f64,
+        /// A parser's attachment scores, from 0 to 1. The best parser is that with the best LAS.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        uas: Option<f64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        las: Option<f64>,
         best: bool,
     },
     StageEnd {

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use emend_corpus::source::SourceSpec;
+use emend_corpus::source::{Format, SourceSpec};
 use emend_engine::{Device, Precision};
+use emend_models::parser::Sizes;
 use emend_models::tensor_file::Storage;
 use emend_models::{Lora, Tuning};
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,8 @@ pub struct Recipe {
     pub precision: Option<String>,
     data_dir: Option<PathBuf>,
     pub(crate) model: Model,
+    /// With this table, the recipe trains a parser on the base's encoder.
+    pub(crate) parser: Option<Sizes>,
     #[serde(rename = "stage")]
     pub(crate) stages: Vec<Stage>,
     /// Relative paths start here.
@@ -47,6 +50,8 @@ pub(crate) struct Stage {
     pub name: String,
     pub data: Vec<SourceSpec>,
     pub validation: Vec<SourceSpec>,
+    /// The parser that gives parallel text its trees. By default, the first stage's.
+    pub teacher: Option<String>,
     /// Pairs with more tokens than this on either side are skipped.
     pub max_tokens: usize,
     pub epochs: Option<u64>,
@@ -56,6 +61,9 @@ pub(crate) struct Stage {
     /// Not recorded in checkpoints, so that a run that diverged can resume at a lower rate.
     #[serde(skip_serializing)]
     pub learning_rate: f32,
+    /// For the layers that a parser adds to its encoder. By default, `learning_rate`.
+    #[serde(skip_serializing)]
+    pub head_learning_rate: Option<f32>,
     pub schedule: Schedule,
     pub warmup_steps: u64,
     pub betas: [f32; 2],
@@ -75,12 +83,14 @@ impl Default for Stage {
             name: "train".into(),
             data: Vec::new(),
             validation: Vec::new(),
+            teacher: None,
             max_tokens: 128,
             epochs: None,
             max_steps: None,
             batch_tokens: 1024,
             accumulate: 1,
             learning_rate: 1e-4,
+            head_learning_rate: None,
             schedule: Schedule::Linear,
             warmup_steps: 0,
             betas: [0.9, 0.999],
@@ -99,6 +109,11 @@ impl Stage {
     /// `None` when only `max_steps` ends the stage.
     pub fn epoch_limit(&self) -> Option<u64> {
         self.epochs.or(self.max_steps.is_none().then_some(1))
+    }
+
+    /// Whether a parser would be given sentences without their trees.
+    pub fn needs_teacher(&self) -> bool {
+        self.data.iter().chain(&self.validation).any(|source| source.format != Format::Conllu)
     }
 
     fn check(&self) -> Result<()> {
@@ -129,6 +144,7 @@ impl Stage {
         }
         for (key, value) in [
             ("learning_rate", self.learning_rate),
+            ("head_learning_rate", self.head_learning_rate.unwrap_or(0.0)),
             ("weight_decay", self.weight_decay),
             ("clip_norm", self.clip_norm),
         ] {
@@ -174,7 +190,27 @@ impl Recipe {
                 "lora needs a rank from 1 to 1024 and an alpha above 0"
             );
         }
+        recipe.check_parser()?;
         Ok(recipe)
+    }
+
+    fn check_parser(&self) -> Result<()> {
+        let Some(sizes) = self.parser else {
+            let parses =
+                |stage: &Stage| stage.teacher.is_some() || stage.head_learning_rate.is_some();
+            ensure!(
+                !self.stages.iter().any(parses),
+                "teacher and head_learning_rate need [parser]"
+            );
+            return Ok(());
+        };
+        let first = &self.stages[0];
+        ensure!(
+            first.teacher.is_some() || !first.needs_teacher(),
+            "stage `{}` has text without trees: name a teacher, or put a stage of treebanks first",
+            first.name
+        );
+        sizes.check()
     }
 
     pub(crate) fn tuning(&self) -> Tuning {
@@ -211,12 +247,12 @@ impl Recipe {
     /// All that decides the weights up to the end of a stage. Later stages may still change.
     pub(crate) fn settings_through(&self, stage: usize) -> serde_json::Value {
         let stages: Vec<&Stage> = self.stages.iter().take(stage + 1).collect();
-        serde_json::json!({ "seed": self.seed, "model": self.model, "stage": stages })
+        serde_json::json!({ "seed": self.seed, "model": self.model, "parser": self.parser, "stage": stages })
     }
 
     /// All that the processes of one run must agree on.
     pub(crate) fn shared_settings(&self) -> String {
-        format!("{:?}", (self.seed, &self.model, &self.stages))
+        format!("{:?}", (self.seed, &self.model, self.parser, &self.stages))
     }
 }
 

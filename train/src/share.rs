@@ -1,4 +1,4 @@
-//! Dividing an update's pairs among the ranks.
+//! Dividing an update's examples among the ranks.
 //!
 //! The batches are laid end to end and cut into one stretch for each rank, with about the same
 //! number of tokens. So the update is the same for any number of ranks, and no rank ever holds
@@ -6,31 +6,34 @@
 
 use std::ops::Range;
 
-use crate::data::{Batch, Example};
+use crate::data::Batch;
+use crate::task::Example;
 
-/// The pairs of one batch that fall to one rank. There is at least one.
-pub(crate) struct Part<'a> {
+/// The examples of one batch that fall to one rank. There is at least one.
+pub(crate) struct Part<'a, E> {
     /// The batch's number in its update.
     pub index: u64,
-    pub batch: &'a Batch,
-    pub pairs: Range<usize>,
+    pub batch: &'a Batch<E>,
+    pub examples: Range<usize>,
 }
 
-pub(crate) fn parts(batches: &[Batch], rank: usize, ranks: usize) -> Vec<Part<'_>> {
-    let work = |(source, target): &Example| source.len() + target.len();
-    let total: usize = batches.iter().flatten().map(work).sum();
+pub(crate) fn parts<'a, E: Example>(
+    batches: &'a [Batch<E>],
+    rank: usize,
+    ranks: usize,
+) -> Vec<Part<'a, E>> {
+    let total: usize = batches.iter().flatten().map(E::work).sum();
     let mut before = 0;
-    // A pair goes to the rank whose stretch holds its middle.
-    let mut owner = |pair| {
-        let middle = before + work(pair) / 2;
-        before += work(pair);
+    // An example goes to the rank whose stretch holds its middle.
+    let mut owner = |example: &E| {
+        let middle = before + example.work() / 2;
+        before += example.work();
         middle * ranks / total
     };
-    let part = |(index, batch)| {
-        let batch: &Batch = batch;
+    let part = |(index, batch): (u64, &'a Batch<E>)| {
         let owners: Vec<usize> = batch.iter().map(&mut owner).collect();
         let [start, end] = [rank, rank + 1].map(|rank| owners.partition_point(|&of| of < rank));
-        (start < end).then_some(Part { index, batch, pairs: start..end })
+        (start < end).then_some(Part { index, batch, examples: start..end })
     };
     (0..).zip(batches).filter_map(part).collect()
 }
@@ -41,14 +44,15 @@ mod tests {
 
     #[test]
     fn every_pair_has_one_owner_and_the_work_is_even() {
-        let batches: Vec<Batch> = [&[3, 9, 2, 4][..], &[8], &[2, 2, 5]]
+        let batches: Vec<Batch<(Vec<u32>, Vec<u32>)>> = [&[3, 9, 2, 4][..], &[8], &[2, 2, 5]]
             .map(|lengths| lengths.iter().map(|&n| (vec![0; n], vec![1; n])).collect())
             .into();
         for ranks in 1..12 {
             let mut all = Vec::new();
             for rank in 0..ranks {
                 let parts = parts(&batches, rank, ranks).into_iter();
-                let share: Batch = parts.flat_map(|part| part.batch[part.pairs].to_vec()).collect();
+                let share: Batch<_> =
+                    parts.flat_map(|part| part.batch[part.examples].to_vec()).collect();
                 assert!(share.iter().map(|pair| pair.0.len()).sum::<usize>() <= 35 / ranks + 9);
                 all.extend(share);
             }

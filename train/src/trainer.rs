@@ -5,55 +5,27 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use emend_engine::{AdamW, Device, Gradients, Loss, OptimiserState, Pass, Precision, Tensor};
-use emend_models::{Bart, Loader, Parameters, Pretrained, Tokenizer};
+use emend_models::{Parameters, Pretrained};
 
 use crate::checkpoint::{Checkpoint, Progress};
-use crate::data::{Batch, Mixture, derive_seed, target_tokens};
+use crate::data::{Batch, derive_seed, target_tokens};
 use crate::folder::Folder;
 use crate::log::Event;
 use crate::recipe::{Recipe, Stage};
-use crate::share::{Part, parts};
+use crate::run::Run;
+use crate::share::parts;
+use crate::task::{TEACHER_FOLDER, Task};
 use crate::team::Team;
 
-/// Trains by `recipe`, leaving the model, a log and a checkpoint in `folder`. If a checkpoint is
-/// already there, the run goes on from it. Returns whether there was anything left to do.
-///
-/// Every process of the `team` calls this, but only its leader uses `folder` and `observe`.
-pub fn train(
-    recipe: &Recipe,
-    folder: &Path,
-    device: &Device,
-    team: &Team,
-    observe: &mut dyn FnMut(&Event),
+/// Trains the `task`'s model, which is made of `parameters`. Returns whether any stage was left.
+pub(crate) fn train_task<'a>(
+    Run { recipe, folder, device, precision, team }: Run<'a>,
+    files: &'a Pretrained,
+    task: impl Task,
+    parameters: Parameters,
+    observe: &'a mut dyn FnMut(&Event),
 ) -> Result<bool> {
-    let precision = recipe.precision_on(device)?;
-    team.expect_same("recipe", || recipe.shared_settings())?;
-    team.expect_same("precision", || precision.to_string())?;
-    if team.leads() && !Checkpoint::path_in(folder).exists() {
-        Pretrained::expect_none_in(folder)?;
-    }
-    let files = Pretrained::open(&recipe.model.base, recipe.model.revision.as_deref())?;
-    let tokenizer = files.tokenizer()?;
-    // All data is read first, so that a bad file in the last stage does not wait hours to show.
-    let load = |stage: &Stage| {
-        let mut validation = Vec::new();
-        if !stage.validation.is_empty() {
-            let mixture = Mixture::load(recipe, stage, &stage.validation)?;
-            validation = mixture
-                .epoch(recipe.seed, 0, &tokenizer, files.config()?)
-                .context("validation")?
-                .batches;
-        }
-        Ok((Mixture::load(recipe, stage, &stage.data)?, validation))
-    };
-    let data: Vec<(Mixture, Vec<Batch>)> = recipe.stages.iter().map(load).collect::<Result<_>>()?;
-    for (training, validation) in &data {
-        team.expect_same("data", || (training.fingerprint(), validation))?;
-    }
-
-    let mut loader = Loader::new(&files, device, precision, recipe.tuning())?;
-    let model = Bart::load(&mut loader, files.config()?)?;
-    let parameters = loader.finish()?;
+    team.expect_same("data", || task.fingerprint())?;
     team.expect_same("model", || parameters.learning().map(|p| &p.shape).collect::<Vec<_>>())?;
     let mut trainer = Trainer {
         recipe,
@@ -61,9 +33,8 @@ pub fn train(
         team,
         device,
         precision,
-        tokenizer,
         files,
-        model,
+        task,
         optimiser: fresh_optimiser(device, &parameters)?,
         parameters,
         progress: Progress::default(),
@@ -71,7 +42,7 @@ pub fn train(
         folder: if team.leads() { Some(Folder::open(folder, observe)?) } else { None },
     };
     trainer.start()?;
-    if trainer.progress.stage_finished && trainer.progress.stage + 1 == data.len() {
+    if trainer.progress.stage_finished && trainer.progress.stage + 1 == recipe.stages.len() {
         let model = folder.join(trainer.parameters.weights_file());
         ensure!(
             !team.leads() || model.exists(),
@@ -80,11 +51,11 @@ pub fn train(
         );
         return Ok(false);
     }
-    for (index, (training, validation)) in data.iter().enumerate().skip(trainer.progress.stage) {
+    for (index, stage) in recipe.stages.iter().enumerate().skip(trainer.progress.stage) {
         trainer
-            .run_stage(index, training, validation)
+            .run_stage(index)
             .map_err(explain)
-            .with_context(|| format!("stage `{}`", recipe.stages[index].name))?;
+            .with_context(|| format!("stage `{}`", stage.name))?;
     }
     Ok(true)
 }
@@ -101,15 +72,14 @@ fn explain(error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-struct Trainer<'a> {
+struct Trainer<'a, T> {
     recipe: &'a Recipe,
     path: &'a Path,
     team: &'a Team,
     device: &'a Device,
     precision: Precision,
-    files: Pretrained,
-    tokenizer: Tokenizer,
-    model: Bart,
+    files: &'a Pretrained,
+    task: T,
     parameters: Parameters,
     optimiser: Vec<OptimiserState>,
     progress: Progress,
@@ -119,7 +89,7 @@ struct Trainer<'a> {
     folder: Option<Folder<'a>>,
 }
 
-impl<'a> Trainer<'a> {
+impl<'a, T: Task> Trainer<'a, T> {
     fn stage(&self) -> &'a Stage {
         &self.recipe.stages[self.progress.stage]
     }
@@ -152,10 +122,13 @@ impl<'a> Trainer<'a> {
         })
     }
 
-    fn run_stage(&mut self, index: usize, training: &Mixture, validation: &[Batch]) -> Result<()> {
+    fn run_stage(&mut self, index: usize) -> Result<()> {
         if index > self.progress.stage {
             // The saved model is the best of the stage before.
             self.folder.iter().try_for_each(|folder| self.parameters.restore(folder.path))?;
+            if index == 1 && self.recipe.parser.is_some() {
+                self.save_model(&self.path.join(TEACHER_FOLDER))?;
+            }
             self.team.copy_from_leader(&self.learning())?;
             self.optimiser.clear();
             self.optimiser = fresh_optimiser(self.device, &self.parameters)?;
@@ -164,8 +137,10 @@ impl<'a> Trainer<'a> {
             return Ok(());
         }
         let stage = self.stage();
+        let validation = self.task.begin_stage(index)?;
+        self.team.expect_same("data", || &validation)?;
         while !self.stage_is_over() {
-            self.run_epoch(training, validation)?;
+            self.run_epoch(&validation)?;
         }
         self.progress.stage_finished = true;
         self.report(Event::StageEnd {
@@ -196,11 +171,10 @@ impl<'a> Trainer<'a> {
         by_epochs.max(self.stage().max_steps.map_or(0.0, |limit| step as f64 / limit as f64))
     }
 
-    fn run_epoch(&mut self, training: &Mixture, validation: &[Batch]) -> Result<()> {
+    fn run_epoch(&mut self, validation: &[Batch<T::Example>]) -> Result<()> {
         let stage = self.stage();
         let seed = derive_seed(self.recipe.seed, &[self.progress.stage as u64]);
-        let epoch =
-            training.epoch(seed, self.progress.epoch, &self.tokenizer, self.files.config()?)?;
+        let epoch = self.task.epoch(self.progress.stage, seed, self.progress.epoch)?;
         self.team.expect_same("data", || &epoch.batches)?;
         let steps_in_epoch = epoch.batches.len().div_ceil(stage.accumulate);
         ensure!(
@@ -234,7 +208,7 @@ impl<'a> Trainer<'a> {
             } else if self.stage_is_over() {
                 // No later step will try the last update's weights, so try them before saving.
                 self.evaluate(batches)?;
-                self.save_model()?;
+                self.save_model(self.path)?;
             }
             if self.stage_is_over() {
                 break;
@@ -244,7 +218,7 @@ impl<'a> Trainer<'a> {
     }
 
     /// One update, from the summed gradients of `batches`.
-    fn step(&mut self, batches: &[Batch], steps_in_epoch: usize) -> Result<()> {
+    fn step(&mut self, batches: &[Batch<T::Example>], steps_in_epoch: usize) -> Result<()> {
         let (stage, started) = (self.stage(), Instant::now());
         let (step, tokens) = (self.progress.step + 1, target_tokens(batches));
         let objective =
@@ -255,7 +229,8 @@ impl<'a> Trainer<'a> {
             let seed =
                 derive_seed(self.recipe.seed, &[self.progress.stage as u64, step, part.index]);
             let mut pass = Pass::training(self.device, self.precision, stage.dropout, seed);
-            loss += self.loss(&mut pass, part, objective)? / tokens as f64;
+            loss +=
+                self.task.loss(&mut pass, part.batch, part.examples, objective)? / tokens as f64;
             pass.backward(&mut gradients)?;
         }
         let learning = self.learning();
@@ -269,8 +244,9 @@ impl<'a> Trainer<'a> {
             self.save_checkpoint()?;
         }
 
-        let learning_rate = stage.learning_rate
-            * stage.schedule.factor(step, stage.warmup_steps, self.share_done(steps_in_epoch));
+        let factor =
+            stage.schedule.factor(step, stage.warmup_steps, self.share_done(steps_in_epoch));
+        let learning_rate = factor * stage.learning_rate;
         let clipped = stage.clip_norm > 0.0 && gradient_norm > f64::from(stage.clip_norm);
         let adam = AdamW {
             learning_rate,
@@ -281,7 +257,11 @@ impl<'a> Trainer<'a> {
             step: step as u32,
             gradient_scale: if clipped { stage.clip_norm / gradient_norm as f32 } else { 1.0 },
         };
-        self.optimiser.iter().try_for_each(|state| state.update(adam, &gradients))?;
+        let head_rate = stage.head_learning_rate.map_or(learning_rate, |rate| factor * rate);
+        for (parameter, state) in self.parameters.learning().zip(&self.optimiser) {
+            let learning_rate = if parameter.is_head() { head_rate } else { learning_rate };
+            state.update(AdamW { learning_rate, ..adam }, &gradients)?;
+        }
         self.progress.step += 1;
         self.progress.epoch_step += 1;
         let (done, seconds) = (self.share_done(steps_in_epoch), started.elapsed().as_secs_f64());
@@ -297,17 +277,12 @@ impl<'a> Trainer<'a> {
         })
     }
 
-    fn loss(&self, pass: &mut Pass, part: Part, objective: Loss) -> Result<f64> {
-        let pairs: Vec<_> =
-            part.batch.iter().map(|(source, target)| (&source[..], &target[..])).collect();
-        Ok(self.model.loss_of_part(pass, &pairs, part.pairs, objective)?)
-    }
-
     /// The mean loss of a token, without dropout or label smoothing.
-    fn evaluate(&self, batches: &[Batch]) -> Result<f64> {
+    fn evaluate(&self, batches: &[Batch<T::Example>]) -> Result<f64> {
         let objective = Loss { label_smoothing: 0.0, gradient_scale: 1.0 };
         let losses = parts(batches, self.team.rank, self.team.ranks).into_iter().map(|part| {
-            self.loss(&mut Pass::inference(self.device, self.precision), part, objective)
+            let mut pass = Pass::inference(self.device, self.precision);
+            self.task.loss(&mut pass, part.batch, part.examples, objective)
         });
         let [total] = self.team.sum([losses.sum::<Result<f64>>()?])?;
         let loss = total / target_tokens(batches) as f64;
@@ -315,19 +290,23 @@ impl<'a> Trainer<'a> {
         Ok(loss)
     }
 
-    fn validate(&mut self, validation: &[Batch]) -> Result<()> {
+    fn validate(&mut self, validation: &[Batch<T::Example>]) -> Result<()> {
         let loss = self.evaluate(validation)?;
-        let best = self.progress.best_loss_bits.is_none_or(|bits| loss < f64::from_bits(bits));
+        let attachment = self.task.attachments(self.team)?;
+        let cost = attachment.map_or(loss, |attachment| 1.0 - attachment.las());
+        let best = self.progress.best_loss_bits.is_none_or(|bits| cost < f64::from_bits(bits));
         self.progress.validations_since_best += 1;
         if best {
             (self.progress.best_loss_bits, self.progress.validations_since_best) =
-                (Some(loss.to_bits()), 0);
-            self.save_model()?;
+                (Some(cost.to_bits()), 0);
+            self.save_model(self.path)?;
         }
         self.report(Event::Validation {
             stage: &self.stage().name,
             step: self.progress.step,
             loss,
+            uas: attachment.map(|attachment| attachment.uas()),
+            las: attachment.map(|attachment| attachment.las()),
             best,
         })
     }
@@ -355,9 +334,9 @@ impl<'a> Trainer<'a> {
         self.folder.iter().try_for_each(|folder| folder.save(&self.checkpoint(), &self.progress))
     }
 
-    fn save_model(&self) -> Result<()> {
+    fn save_model(&self, to: &Path) -> Result<()> {
         let storage = self.recipe.model.save_as;
-        self.folder.iter().try_for_each(|to| self.parameters.save(&self.files, to.path, storage))
+        self.folder.iter().try_for_each(|_| self.parameters.save(self.files, to, storage))
     }
 
     fn report(&mut self, event: Event) -> Result<()> {

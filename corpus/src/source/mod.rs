@@ -5,6 +5,7 @@ mod read;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod treebank;
 
 pub use emend_text::lines::Error;
 use emend_text::tokenized::detokenize;
@@ -15,6 +16,7 @@ use rand_chacha::ChaCha8Rng;
 use self::marked::Marked;
 use self::read::Record;
 pub use self::spec::{Format, SourceSpec};
+pub use self::treebank::Treebank;
 use crate::noise::Noiser;
 
 /// A sentence that may have errors, and its correction.
@@ -88,20 +90,20 @@ impl Source {
             };
             Pair { source, target: target.clone() }
         };
-        self.draw(seed, epoch).map(pair).collect()
+        draw(&self.sentences, self.spec.take, seed, epoch).map(pair).collect()
     }
+}
 
-    /// The sentences of `epoch`: its stretch of an endless series of shuffled passes.
-    fn draw(&self, seed: u64, epoch: u64) -> impl Iterator<Item = &Sentence> {
-        let (take, total) = (self.pairs_per_epoch(), self.sentences.len() as u64);
-        let drawn_before = epoch.wrapping_mul(take as u64);
-        let shuffled = move |pass| {
-            let mut order: Vec<&Sentence> = self.sentences.iter().collect();
-            order.shuffle(&mut generator(seed, Purpose::Order, pass));
-            order
-        };
-        (drawn_before / total..).flat_map(shuffled).skip((drawn_before % total) as usize).take(take)
-    }
+/// The items of `epoch`: its stretch of an endless series of shuffled passes.
+fn draw<T>(items: &[T], take: Option<usize>, seed: u64, epoch: u64) -> impl Iterator<Item = &T> {
+    let (take, total) = (take.unwrap_or(items.len()), items.len() as u64);
+    let drawn_before = epoch.wrapping_mul(take as u64);
+    let shuffled = move |pass| {
+        let mut order: Vec<&T> = items.iter().collect();
+        order.shuffle(&mut generator(seed, Purpose::Order, pass));
+        order
+    };
+    (drawn_before / total..).flat_map(shuffled).skip((drawn_before % total) as usize).take(take)
 }
 
 impl Sentence {

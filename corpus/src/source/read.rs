@@ -38,7 +38,7 @@ pub fn records(spec: &SourceSpec) -> Result<Vec<Record>, Error> {
 }
 
 /// `path` itself, or the files of that folder in name order.
-fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
+pub fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }

@@ -16,7 +16,8 @@ pub enum Format {
     Parallel,
     /// One correct sentence on each line.
     Text,
-    /// A treebank, whose `# text =` lines are correct sentences.
+    /// A treebank, whose `# text =` lines are correct sentences. A parser trains on its trees,
+    /// and also takes CoNLL-X.
     Conllu,
     /// One sentence on each line, with its errors inline as `{wrong|right}`.
     Marked,
@@ -45,8 +46,8 @@ pub struct SourceSpec {
     pub max_words: Option<usize>,
     /// How many sentences an epoch draws. By default, all.
     pub take: Option<usize>,
-    /// Multiplies the rate of synthesised errors; by default 1 for `text` and `conllu`. Setting it
-    /// for another format replaces the recorded errors with synthesised ones.
+    /// Multiplies the rate of synthesised errors; by default 1 for `text` and `conllu`, and 0 for a
+    /// parser's trees. For another format, it replaces the recorded errors with synthesised ones.
     pub noise: Option<f64>,
 }
 

@@ -1,0 +1,199 @@
+//! Training a parser: an ordinary one on a treebank, and GOPar on projected trees.
+
+mod labels;
+mod trees;
+
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use emend_corpus::source::SourceSpec;
+use emend_engine::{Device, Loss, Pass};
+use emend_infer::{Parser, Relations};
+use emend_models::parser::{Config, Gold, Sentence, Sizes};
+use emend_models::{BiaffineParser, Loader, Pretrained};
+use emend_text::score::attachment::Attachment;
+use emend_text::tree::Tree;
+
+use super::{Example, Task};
+use crate::Recipe;
+use crate::data::{Batch, Epoch, derive_seed};
+use crate::run::Run;
+use crate::team::{Team, fingerprint};
+use labels::Places;
+use trees::Corpus;
+
+/// Where a run keeps its first stage's model, once a second stage begins.
+pub(crate) const TEACHER_FOLDER: &str = "teacher";
+
+#[derive(Hash)]
+pub(crate) struct Annotated {
+    sentence: Sentence,
+    gold: Vec<Gold>,
+}
+
+impl Example for Annotated {
+    /// Its pieces, and the root's.
+    fn length(&self) -> usize {
+        self.sentence.pieces() + 1
+    }
+
+    fn work(&self) -> usize {
+        self.length()
+    }
+
+    fn targets(&self) -> usize {
+        self.gold.len()
+    }
+}
+
+pub(crate) struct Parsing<'a> {
+    recipe: &'a Recipe,
+    folder: &'a Path,
+    device: &'a Device,
+    parser: Parser,
+    places: Places,
+    /// For each stage.
+    training: Vec<Vec<Corpus>>,
+    validation: Vec<Vec<Corpus>>,
+    /// For the current stage.
+    teacher: Option<Parser>,
+    validation_trees: Vec<Tree>,
+}
+
+impl<'a> Parsing<'a> {
+    pub fn load(
+        Run { recipe, folder, device, precision, .. }: Run<'a>,
+        sizes: Sizes,
+        files: &Pretrained,
+        loader: &mut Loader,
+    ) -> Result<Self> {
+        let read = |specs: &[SourceSpec]| -> Result<Vec<Corpus>> {
+            specs.iter().map(|spec| Corpus::load(&recipe.locate(spec))).collect()
+        };
+        let stages = || recipe.stages.iter();
+        let training: Vec<_> = stages().map(|stage| read(&stage.data)).collect::<Result<_>>()?;
+        let validation = stages().map(|stage| read(&stage.validation)).collect::<Result<_>>()?;
+        let config = choose_labels(recipe, sizes, files, &training[0])?;
+        let pieces = files.pieces()?;
+        let model = BiaffineParser::load(loader, files, &pieces, &config, recipe.seed)?;
+        Ok(Self {
+            recipe,
+            folder,
+            device,
+            parser: Parser::new(model, pieces, device, precision)?,
+            places: Places::new(&config),
+            training,
+            validation,
+            teacher: None,
+            validation_trees: Vec::new(),
+        })
+    }
+
+    /// Hands `keep` the trees that the epoch's examples were made from.
+    fn mix(
+        &self,
+        corpora: &[Corpus],
+        stage: usize,
+        [seed, epoch]: [u64; 2],
+        keep: &mut dyn FnMut(Tree),
+    ) -> Result<Epoch<Annotated>> {
+        let mut examples = Vec::new();
+        for (index, corpus) in (0..).zip(corpora) {
+            let draw = [derive_seed(seed, &[index]), epoch];
+            corpus.for_each_tree(self.teacher.as_ref(), draw, &mut |tree| {
+                examples.push(Annotated {
+                    sentence: Sentence::new(self.parser.pieces(), &tree.forms())?,
+                    gold: tree.words.iter().map(|word| self.places.gold(word)).collect(),
+                });
+                keep(tree);
+                Ok(())
+            })?;
+        }
+        let stage = &self.recipe.stages[stage];
+        Epoch::new(examples, stage.max_tokens, stage.batch_tokens, seed, epoch)
+    }
+}
+
+/// A base that is a parser keeps its labels. Otherwise they are those of the first stage's
+/// treebanks, or if it has none, of its teacher.
+fn choose_labels(
+    recipe: &Recipe,
+    sizes: Sizes,
+    files: &Pretrained,
+    first_stage: &[Corpus],
+) -> Result<Config> {
+    let mut taught = None;
+    // Last to first, so that every teacher is found before any training, and the first's is kept.
+    for name in recipe.stages.iter().rev().filter_map(|stage| stage.teacher.as_ref()) {
+        let config = Pretrained::open(name, None)?.parser_config().cloned();
+        taught = Some(config.with_context(|| format!("the teacher {name} is not a parser"))?);
+    }
+    if let Some(config) = files.parser_config() {
+        ensure!(
+            config.sizes == sizes,
+            "[parser] must match the base, which has {:?}",
+            config.sizes
+        );
+        return Ok(config.clone());
+    }
+    let trees = first_stage.iter().flat_map(Corpus::gold_trees);
+    let words: Vec<_> = trees.flat_map(|tree| &tree.words).collect();
+    Ok(match taught.filter(|_| words.is_empty()) {
+        Some(taught) => Config::new(sizes, taught.relations, taught.tags),
+        None => labels::collect(&words, sizes),
+    })
+}
+
+impl Task for Parsing<'_> {
+    type Example = Annotated;
+
+    fn fingerprint(&self) -> u64 {
+        let corpora = self.training.iter().chain(&self.validation).flatten();
+        fingerprint(corpora.map(Corpus::fingerprint).collect::<Vec<_>>())
+    }
+
+    fn begin_stage(&mut self, index: usize) -> Result<Vec<Batch<Annotated>>> {
+        let stage = &self.recipe.stages[index];
+        (self.teacher, self.validation_trees) = (None, Vec::new());
+        if stage.needs_teacher() {
+            let own = self.folder.join(TEACHER_FOLDER);
+            let name = stage.teacher.clone().unwrap_or_else(|| own.display().to_string());
+            let teacher = Parser::load(&name, self.device, self.device.inference_precision());
+            self.teacher = Some(teacher.context("cannot load the teacher")?);
+        }
+        if stage.validation.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (mut trees, draw) = (Vec::new(), [self.recipe.seed, 0]);
+        let epoch = self.mix(&self.validation[index], index, draw, &mut |tree| trees.push(tree));
+        self.validation_trees = trees;
+        Ok(epoch.context("validation")?.batches)
+    }
+
+    fn epoch(&self, stage: usize, seed: u64, epoch: u64) -> Result<Epoch<Annotated>> {
+        self.mix(&self.training[stage], stage, [seed, epoch], &mut drop)
+    }
+
+    fn loss(
+        &self,
+        pass: &mut Pass,
+        batch: &[Annotated],
+        part: Range<usize>,
+        objective: Loss,
+    ) -> Result<f64> {
+        let examples: Vec<_> = batch.iter().map(|each| (&each.sentence, &each.gold[..])).collect();
+        Ok(self.parser.model().loss_of_part(pass, &examples, part, objective)?)
+    }
+
+    fn attachments(&self, team: &Team) -> Result<Option<Attachment>> {
+        let share = || self.validation_trees.iter().skip(team.rank).step_by(team.ranks);
+        let mut parsed: Vec<Tree> = share().cloned().collect();
+        self.parser.parse(&mut parsed, Relations::All)?;
+        let mut own = Attachment::default();
+        parsed.iter().zip(share()).try_for_each(|(parsed, gold)| own.add(parsed, gold))?;
+        let counts = team.sum([own.words, own.attached, own.labelled].map(|n| n as f64))?;
+        let [words, attached, labelled] = counts.map(|count| count as usize);
+        Ok(Some(Attachment { words, attached, labelled }))
+    }
+}

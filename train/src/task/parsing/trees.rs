@@ -1,0 +1,88 @@
+//! Where training trees come from: a treebank or a teacher, and then projection.
+
+use anyhow::{Context, Result};
+use emend_corpus::source::{Format, Source, SourceSpec, Treebank};
+use emend_infer::{Parser, Relations};
+use emend_text::errant::{self, Change};
+use emend_text::tree::Tree;
+use emend_text::tree::project::{Spans, project};
+
+use crate::team::fingerprint;
+
+/// Pairs that the teacher parses at once. Trees are far larger than the examples made from them.
+const PAIRS_AT_ONCE: usize = 4096;
+
+pub(super) enum Corpus {
+    Trees(Treebank),
+    /// A teacher parses their correct sides.
+    Pairs(Source),
+}
+
+impl Corpus {
+    pub fn load(spec: &SourceSpec) -> Result<Self> {
+        Ok(match spec.format {
+            Format::Conllu => Self::Trees(Treebank::load(spec)?),
+            _ => Self::Pairs(Source::load(spec)?),
+        })
+    }
+
+    /// The trees that are in its files.
+    pub fn gold_trees(&self) -> &[Tree] {
+        match self {
+            Self::Trees(treebank) => treebank.trees(),
+            Self::Pairs(_) => &[],
+        }
+    }
+
+    pub fn fingerprint(&self) -> u64 {
+        match self {
+            Self::Trees(treebank) => {
+                treebank.trees().iter().fold(0, |all, tree| fingerprint((all, tree.forms())))
+            }
+            Self::Pairs(source) => (source.pairs(0, 0).into_iter())
+                .fold(0, |all, pair| fingerprint((all, pair.source, pair.target))),
+        }
+    }
+
+    /// Hands `take` each tree of an epoch, over the words as they were written.
+    pub fn for_each_tree(
+        &self,
+        teacher: Option<&Parser>,
+        [seed, epoch]: [u64; 2],
+        take: &mut dyn FnMut(Tree) -> Result<()>,
+    ) -> Result<()> {
+        match self {
+            Self::Trees(treebank) => (treebank.with_errors(seed, epoch).into_iter())
+                .filter_map(|(correct, written)| project_onto(correct, written))
+                .try_for_each(take),
+            Self::Pairs(source) => {
+                source.pairs(seed, epoch).chunks(PAIRS_AT_ONCE).try_for_each(|pairs| {
+                    let mut correct: Vec<Tree> =
+                        pairs.iter().map(|pair| Tree::from_text(&pair.target)).collect();
+                    teacher
+                        .context("there is no teacher")?
+                        .parse(&mut correct, Relations::Ordinary)?;
+                    (correct.iter().zip(pairs))
+                        .filter_map(|(tree, pair)| {
+                            project_onto(tree, Tree::from_text(&pair.source))
+                        })
+                        .try_for_each(&mut *take)
+                })
+            }
+        }
+    }
+}
+
+/// `None` if a side is empty, or both are too long to align.
+fn project_onto(correct: &Tree, mut written: Tree) -> Option<Tree> {
+    // Alignment compares tags. Borrowing them saves parsing the written sentence too.
+    for word in &mut written.words {
+        if let Some(same) = correct.words.iter().find(|other| other.form == word.form) {
+            word.clone_from(same);
+        }
+    }
+    // GOPar's edits run from the correct sentence to the written one.
+    let changes = errant::changes(&correct.words, &written.words).ok()?;
+    let reverse = |Change { source, target }| Spans { source: target, target: source };
+    project(correct, &written.forms(), &changes.into_iter().map(reverse).collect::<Vec<_>>()).ok()
+}
