@@ -66,7 +66,13 @@ pub(crate) struct Stage {
     pub head_learning_rate: Option<f32>,
     pub schedule: Schedule,
     pub warmup_steps: u64,
+    /// The warm-up as a share of the stage, for data whose size the recipe cannot know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warmup_share: Option<f32>,
     pub betas: [f32; 2],
+    /// AdamW's. By default, 1e-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epsilon: Option<f32>,
     pub weight_decay: f32,
     pub clip_norm: f32,
     pub dropout: f32,
@@ -93,7 +99,9 @@ impl Default for Stage {
             head_learning_rate: None,
             schedule: Schedule::Linear,
             warmup_steps: 0,
+            warmup_share: None,
             betas: [0.9, 0.999],
+            epsilon: None,
             weight_decay: 0.0,
             clip_norm: 1.0,
             dropout: 0.0,
@@ -109,6 +117,14 @@ impl Stage {
     /// `None` when only `max_steps` ends the stage.
     pub fn epoch_limit(&self) -> Option<u64> {
         self.epochs.or(self.max_steps.is_none().then_some(1))
+    }
+
+    /// The number of steps in the warm-up.
+    pub fn warmup(&self, steps_in_epoch: usize) -> u64 {
+        let Some(share) = self.warmup_share else { return self.warmup_steps };
+        let by_epochs = self.epoch_limit().map(|limit| limit.saturating_mul(steps_in_epoch as u64));
+        let steps = by_epochs.into_iter().chain(self.max_steps).min().unwrap_or(0);
+        (f64::from(share) * steps as f64).round() as u64
     }
 
     /// Whether a parser would be given sentences without their trees.
@@ -134,6 +150,7 @@ impl Stage {
         for (key, value) in [
             ("dropout", self.dropout),
             ("label_smoothing", self.label_smoothing),
+            ("warmup_share", self.warmup_share.unwrap_or(0.0)),
             ("betas", self.betas[0]),
             ("betas", self.betas[1]),
         ] {
@@ -153,6 +170,14 @@ impl Stage {
                 "{key} must be a number from 0 up, not {value}"
             );
         }
+        ensure!(
+            self.epsilon.is_none_or(|epsilon| epsilon.is_finite() && epsilon > 0.0),
+            "epsilon must be a number above 0"
+        );
+        ensure!(
+            self.warmup_share.is_none() || self.warmup_steps == 0,
+            "set warmup_steps or warmup_share, not both"
+        );
         let wants_validation = self.patience.is_some() || self.validate_every.is_some();
         ensure!(
             !wants_validation || !self.validation.is_empty(),
@@ -309,6 +334,15 @@ mod tests {
     }
 
     #[test]
+    fn a_warm_up_share_is_of_the_nearer_limit() {
+        let warmup = |limit| {
+            let settings = ["stage.0.warmup_share=0.1", "stage.0.epochs=10", limit];
+            parse(RECIPE, &settings).unwrap().stages[0].warmup(30)
+        };
+        assert_eq!(["stage.0.max_steps=900", "stage.0.max_steps=50"].map(warmup), [30, 5]);
+    }
+
+    #[test]
     fn mistakes_are_named() {
         let in_file = parse(&format!("{RECIPE}\nlearning_rat = 1"), &[]).unwrap_err();
         assert!(in_file.contains("line 8") && in_file.contains("learning_rat"), "{in_file}");
@@ -316,6 +350,8 @@ mod tests {
             ("stage.0.epoch=3", "unknown field `epoch`"),
             ("stage.1.epochs=3", "index below 1"),
             ("stage.0.dropout=1", "dropout must be"),
+            ("stage.0.warmup_share=10", "warmup_share must be"),
+            ("stage.0.epsilon=0", "epsilon must be"),
             ("stage.0.accumulate=0", "accumulate must be"),
             ("stage.0.patience=2", "need validation data"),
             ("seed", "KEY=VALUE"),

@@ -244,15 +244,15 @@ impl<'a, T: Task> Trainer<'a, T> {
             self.save_checkpoint()?;
         }
 
-        let factor =
-            stage.schedule.factor(step, stage.warmup_steps, self.share_done(steps_in_epoch));
+        let warmup = stage.warmup(steps_in_epoch);
+        let factor = stage.schedule.factor(step, warmup, self.share_done(steps_in_epoch));
         let learning_rate = factor * stage.learning_rate;
         let clipped = stage.clip_norm > 0.0 && gradient_norm > f64::from(stage.clip_norm);
         let adam = AdamW {
             learning_rate,
             beta1: stage.betas[0],
             beta2: stage.betas[1],
-            epsilon: 1e-8,
+            epsilon: stage.epsilon.unwrap_or(1e-8),
             weight_decay: stage.weight_decay,
             step: step as u32,
             gradient_scale: if clipped { stage.clip_norm / gradient_norm as f32 } else { 1.0 },
