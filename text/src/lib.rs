@@ -1,6 +1,7 @@
 //! Sentences, edits, file formats and scorers.
 
 pub mod correction;
+pub mod detection;
 pub mod edit;
 mod english;
 pub mod errant;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use super::without_ending;
+use super::{visible, without_ending};
 use crate::correction::Correction;
 use crate::edit::Edit;
 
@@ -87,20 +87,4 @@ impl<'a> Diff<'a> {
     fn code(&self, code: &'static str) -> &'static str {
         if self.colour { code } else { "" }
     }
-}
-
-/// Spells out the characters that would command a terminal or reorder what it shows. This is
-/// done even in a pipe, because the pipe usually ends in a pager.
-fn visible(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        if (c.is_control() && c != '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
-            shown.extend(c.escape_unicode());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown
 }

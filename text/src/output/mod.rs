@@ -98,6 +98,22 @@ impl<'a, W: Write> Printer<'a, W> {
 }
 
 /// `line` without its LF or CRLF.
-fn without_ending(line: &str) -> &str {
+pub(crate) fn without_ending(line: &str) -> &str {
     line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line))
+}
+
+/// Spells out the characters that would command a terminal or reorder what it shows. This is
+/// done even in a pipe, because the pipe usually ends in a pager.
+pub(crate) fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if (c.is_control() && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
+            shown.extend(c.escape_unicode());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
 }
