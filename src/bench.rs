@@ -2,6 +2,7 @@
 
 mod decode;
 mod kernels;
+mod parse;
 
 use anyhow::Result;
 
@@ -11,11 +12,14 @@ pub enum Command {
     Kernels(kernels::Args),
     /// Time the decoding of a file of sentences, leaving start-up out
     Decode(decode::Args),
+    /// Time the parsing of a file of sentences, leaving start-up out
+    Parse(parse::Args),
 }
 
 pub fn run(command: Command) -> Result<()> {
     match command {
         Command::Kernels(args) => kernels::run(args),
         Command::Decode(args) => decode::run(args),
+        Command::Parse(args) => parse::run(args),
     }
 }

@@ -35,13 +35,14 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
     parser = argparse.ArgumentParser("benches/run", description=__doc__)
     add = parser.add_argument
     add("--model", type=absolute_path, required=True, help="a folder from `emend export`")
+    add("--parser", type=absolute_path, help="one on the same encoder (default: the built-in one)")
     add("--input", type=Path, required=True, help="one sentence per line")
     add(
         "--rows",
         type=row_choice,
         nargs="+",
         metavar="ROW[=SENTENCES]",
-        help="any of greedy, beam, single and train (default: all)",
+        help="any of greedy, beam, single, train and parse (default: all)",
     )
     add("--rounds", type=positive, default=3, help="turns that each side takes (default: 3)")
     add("--train-seconds", type=positive, default=60, help="PyTorch's limit a turn (default: 60)")
@@ -103,8 +104,7 @@ def compare(row: Row, emend: Emend, work: list[Job], rounds: int) -> list[report
     ]
     for number in range(1, rounds + 1):
         note(f"{row.title}: round {number} of {rounds}")
-        options = row.emend_options
-        ours.append(emend.train(sentences) if options is None else emend.decode(sentences, options))
+        ours.append(row.ours(emend, sentences))
         for comparison in comparisons:
             comparison.theirs.append(jobs.run(comparison.job))
     return comparisons
@@ -118,7 +118,7 @@ def main() -> None:
     if arguments.only:
         return
 
-    emend = Emend(arguments.emend or build(), arguments.model)
+    emend = Emend(arguments.emend or build(), arguments.model, str(arguments.parser or "default"))
     print(report.heading(emend.version(), arguments.rounds), flush=True)
     for row, row_work in zip(rows, work, strict=True):
         for comparison in compare(row, emend, row_work, arguments.rounds):

@@ -1,8 +1,9 @@
-"""Builds emend, and times it through its `bench decode` and `train` commands."""
+"""Builds emend, and times it through its `bench` and `train` commands."""
 
 import json
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,18 +49,25 @@ def build() -> Path:
 class Emend:
     executable: Path
     model: Path
+    parser: str
 
     def version(self) -> str:
         return output_of([str(self.executable), "--version"], REPOSITORY).strip()
 
-    def decode(self, sentences: list[str], options: list[str]) -> Measurement:
-        command = [str(self.executable), "bench", "decode", "--json", "--model", str(self.model)]
+    def bench(self, arguments: list[str], sentences: list[str]) -> Measurement:
+        command = [str(self.executable), "bench", *arguments, "--json", *ON_CPU, "input.txt"]
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             (folder / "input.txt").write_text("\n".join(sentences) + "\n", encoding="utf-8")
-            report = output_of([*command, *ON_CPU, *options, "input.txt"], folder)
+            report = output_of(command, folder)
         result = json.loads(report)
-        return Measurement(len(sentences), result["seconds"], result["outputs"])
+        return Measurement(len(sentences), result["seconds"], result.get("outputs", []))
+
+    def decode(self, sentences: list[str], options: Sequence[str] = ()) -> Measurement:
+        return self.bench(["decode", "--model", str(self.model), *options], sentences)
+
+    def parse(self, sentences: list[str]) -> Measurement:
+        return self.bench(["parse", "--model", self.parser], sentences)
 
     def train(self, sentences: list[str]) -> Measurement:
         """A step's cost depends only on lengths, so each sentence is its own target."""

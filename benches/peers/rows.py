@@ -1,9 +1,12 @@
 """The kinds of work that are compared, and the peers and settings that each is tried with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from peers import machine
-from peers.job import THREADS
+from peers.emend import Emend
+from peers.job import THREADS, Measurement
 from peers.prepare import Choices
 
 
@@ -20,10 +23,9 @@ class Row:
     title: str
     peers: list[Peer]
     sentences: int
+    ours: Callable[[Emend, list[str]], Measurement]
     tuning_sentences: int = 0
     beam: int = 1
-    # Options of `emend bench decode`, or None for training.
-    emend_options: list[str] | None = None
 
 
 def ctranslate2(batches: list[int]) -> Peer:
@@ -51,7 +53,7 @@ def all_rows(training_seconds: float) -> dict[str, Row]:
             [ctranslate2(batches=[32, 16, 64])],
             sentences=512,
             tuning_sentences=128,
-            emend_options=[],
+            ours=Emend.decode,
         ),
         "beam": Row(
             "Beam 12, batched (sentences/s)",
@@ -59,18 +61,26 @@ def all_rows(training_seconds: float) -> dict[str, Row]:
             sentences=48,
             tuning_sentences=16,
             beam=12,
-            emend_options=["--beam", "12"],
+            ours=partial(Emend.decode, options=["--beam", "12"]),
         ),
         "single": Row(
             "One at a time (sentences/s)",
             [ctranslate2(batches=[1]), onnx_runtime],
             sentences=32,
             tuning_sentences=6,
-            emend_options=["--batch-size", "1"],
+            ours=partial(Emend.decode, options=["--batch-size", "1"]),
         ),
         "train": Row(
             "LoRA training (target tokens/s)",
             [pytorch(precision, training_seconds) for precision in ("bf16", "f32")],
             sentences=1000,
+            ours=Emend.train,
+        ),
+        "parse": Row(
+            "Parsing, batched (sentences/s)",
+            [Peer("PyTorch bf16, encoder only", "pytorch_encode", None, {"batch": [32, 16, 64]})],
+            sentences=1000,
+            tuning_sentences=256,
+            ours=Emend.parse,
         ),
     }
