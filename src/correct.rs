@@ -1,9 +1,9 @@
 //! `emend correct`: prose in, corrected prose out.
 
-mod input;
-mod progress;
+pub mod input;
+pub mod progress;
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -15,7 +15,7 @@ use emend_text::output::{self, Printer};
 use emend_text::review::Thresholds;
 use emend_text::segment::{Layout, Mode};
 
-use crate::options::ModelOptions;
+use crate::options::{ModelOptions, shows_colour};
 use input::Input;
 use progress::Progress;
 
@@ -89,14 +89,11 @@ impl Args {
     }
 
     fn output_format(&self) -> output::Format {
-        let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         match self.format {
             Format::Text => output::Format::Text,
             Format::Json => output::Format::Json,
             Format::M2 => output::Format::M2,
-            Format::Diff => {
-                output::Format::Diff { colour: wants_colour && io::stdout().is_terminal() }
-            }
+            Format::Diff => output::Format::Diff { colour: shows_colour() },
         }
     }
 

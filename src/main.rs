@@ -2,10 +2,12 @@
 
 mod bench;
 mod correct;
+mod detect;
 mod export;
 mod noise;
 mod options;
 mod parse;
+mod project;
 mod score;
 mod selftest;
 mod train;
@@ -28,6 +30,10 @@ enum Command {
     Correct(correct::Args),
     /// Give each sentence its dependency tree, with errors marked
     Parse(parse::Args),
+    /// Point at the words that are wrong
+    Detect(detect::Args),
+    /// Project corrected sentences' trees onto the erroneous ones, as GOPar's training data
+    Project(project::Args),
     /// Train a model by a recipe
     Train(train::Args),
     /// Show the errors that training synthesises in clean text
@@ -38,7 +44,7 @@ enum Command {
     Export(export::Args),
     /// Check every kernel against its reference
     Selftest(selftest::Args),
-    /// Time kernels or decoding
+    /// Time kernels, decoding or parsing
     #[command(subcommand)]
     Bench(bench::Command),
 }
@@ -47,6 +53,8 @@ fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Correct(args) => correct::run(args),
         Command::Parse(args) => parse::run(args),
+        Command::Detect(args) => detect::run(args),
+        Command::Project(args) => project::run(args),
         Command::Train(args) => train::run(args),
         Command::Noise(args) => noise::run(args),
         Command::Score(args) => score::run(args),

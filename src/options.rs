@@ -1,6 +1,6 @@
 //! Options that several commands share.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::num::NonZero;
 use std::str::FromStr;
 use std::{env, thread};
@@ -51,8 +51,13 @@ pub struct DeviceOptions {
 }
 
 /// A closed standard error is no reason to stop.
-fn note(text: std::fmt::Arguments) {
+pub fn note(text: std::fmt::Arguments) {
     let _ = writeln!(io::stderr(), "note: {text}");
+}
+
+/// Whether standard output is a terminal whose user has not declined colour.
+pub fn shows_colour() -> bool {
+    io::stdout().is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 impl DeviceOptions {

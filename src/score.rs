@@ -106,7 +106,9 @@ fn score_gleu(hyp: &Path, source: &Path, refs: &[PathBuf]) -> anyhow::Result<Rep
     Ok(Report { text: format!("GLEU {:.2}", 100.0 * gleu), json: json!({ "gleu": gleu }) })
 }
 
-fn check_stdin_is_read_once<'a>(paths: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
+pub fn check_stdin_is_read_once<'a>(
+    paths: impl IntoIterator<Item = &'a Path>,
+) -> anyhow::Result<()> {
     let readers = paths.into_iter().filter(|path| lines::is_stdin(path)).count();
     ensure!(readers <= 1, "only one of the files can be standard input");
     Ok(())

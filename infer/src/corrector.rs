@@ -2,7 +2,6 @@
 
 #[cfg(test)]
 mod tests;
-mod windows;
 
 use std::io::Read;
 use std::path::Path;
@@ -13,8 +12,8 @@ use emend_text::review::{Thresholds, review};
 use emend_text::rewrite::Rewrite;
 use emend_text::segment::{Mode, Passage, Segmenter};
 
+use crate::windows::Windows;
 use crate::{Generator, Search};
-use windows::Windows;
 
 /// Sentences given to the model at once: enough to fill its batches with similar lengths.
 const WINDOW_SENTENCES: usize = 512;

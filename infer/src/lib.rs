@@ -2,9 +2,11 @@
 
 mod batch;
 mod corrector;
+mod detect;
 mod generator;
 mod parser;
 mod search;
+mod windows;
 
 pub use corrector::{Corrector, Rewriter};
 pub use generator::Generator;

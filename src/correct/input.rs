@@ -1,4 +1,4 @@
-//! The inputs of `correct`, checked before the model loads and before anything is written.
+//! The inputs of `correct` and `detect`, checked before the model loads or anything is written.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Cursor, Read};
@@ -9,7 +9,7 @@ use emend_text::lines::{self, Error};
 use emend_text::output::MOST_BUFFERED;
 use emend_text::segment;
 
-pub(super) struct Input<'a> {
+pub struct Input<'a> {
     pub path: &'a Path,
     /// The length in bytes, if it can be known beforehand.
     pub len: Option<u64>,

@@ -11,7 +11,7 @@ use super::input::Input;
 /// Less input than this is done before a bar could be read.
 const LONG_WORK_BYTES: u64 = 4096;
 
-pub(super) struct Progress(ProgressBar);
+pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn start(inputs: &[Input]) -> Self {
@@ -24,7 +24,7 @@ impl Progress {
             Some(total) => {
                 (ProgressBar::new(total), "{spinner} {wide_bar} {bytes}/{total_bytes}, {eta} left")
             }
-            None => (ProgressBar::no_length(), "{spinner} {bytes} corrected in {elapsed}"),
+            None => (ProgressBar::no_length(), "{spinner} {bytes} checked in {elapsed}"),
         };
         bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
         bar.enable_steady_tick(Duration::from_millis(200));

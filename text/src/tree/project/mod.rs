@@ -8,16 +8,10 @@
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
+use std::collections::HashMap;
 
 use super::{ErrorLabel, Fault, Tree, UNSPECIFIED, Word, check_heads};
-
-/// The source words that an edit replaces, and the target words that replace them, counted from 0.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Spans {
-    pub source: Range<usize>,
-    pub target: Range<usize>,
-}
+use crate::errant::{self, Change, TooLong};
 
 /// Why a pair has no projection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -28,12 +22,25 @@ pub enum Error {
     WrongEdits,
     #[error("the target is not a tree: {0}")]
     NotATree(#[from] Fault),
+    #[error(transparent)]
+    TooLong(#[from] TooLong),
+}
+
+/// [`project`] across the edits that ERRANT finds, which GOPar takes from target to source.
+pub fn align_and_project(target: &Tree, source: &[&str]) -> Result<Tree, Error> {
+    // Alignment compares tags. Borrowing the target's saves parsing the source too.
+    let known: HashMap<&str, &Word> =
+        target.words.iter().rev().map(|word| (&*word.form, word)).collect();
+    let word = |form: &&str| known.get(form).map_or_else(|| Word::new(*form), |&same| same.clone());
+    let changes = errant::changes(&target.words, &source.iter().map(word).collect::<Vec<_>>())?;
+    let reverse = |Change { source, target }| Change { source: target, target: source };
+    project(target, source, &changes.into_iter().map(reverse).collect::<Vec<_>>())
 }
 
 /// One single-rooted tree over exactly the words of `source`. `edits` are in order.
 ///
 /// A word that differs from the target's has no lemma or tags: the target says nothing about them.
-pub fn project(target: &Tree, source: &[impl AsRef<str>], edits: &[Spans]) -> Result<Tree, Error> {
+pub fn project(target: &Tree, source: &[impl AsRef<str>], edits: &[Change]) -> Result<Tree, Error> {
     let source: Vec<&str> = source.iter().map(AsRef::as_ref).collect();
     if source.is_empty() || target.words.is_empty() {
         return Err(Error::EmptySide);
@@ -87,8 +94,8 @@ impl Origin {
 }
 
 /// The origin of each source word, or `None` if the edits do not fit the sentences.
-fn origins(source: &[&str], target: &[&str], edits: &[Spans]) -> Option<Vec<Origin>> {
-    let end = Spans { source: source.len()..source.len(), target: target.len()..target.len() };
+fn origins(source: &[&str], target: &[&str], edits: &[Change]) -> Option<Vec<Origin>> {
+    let end = Change { source: source.len()..source.len(), target: target.len()..target.len() };
     let mut origins = Vec::with_capacity(source.len());
     let mut target_done = 0;
     for edit in edits.iter().chain([&end]) {

@@ -22,8 +22,8 @@ fn tree(text: &str) -> Tree {
 }
 
 /// Each edit is the start and end of its source span, then those of its target span.
-fn spans(edits: &[[usize; 4]]) -> Vec<Spans> {
-    edits.iter().map(|&[a, b, c, d]| Spans { source: a..b, target: c..d }).collect()
+fn spans(edits: &[[usize; 4]]) -> Vec<Change> {
+    edits.iter().map(|&[a, b, c, d]| Change { source: a..b, target: c..d }).collect()
 }
 
 #[track_caller]
@@ -121,7 +121,7 @@ proptest! {
             target.extend((to..to + corrected).map(|index| format!("t{index}")));
             if is_edit {
                 source.extend((from..from + written).map(|index| format!("s{index}")));
-                edits.push(Spans { source: from..source.len(), target: to..target.len() });
+                edits.push(Change { source: from..source.len(), target: to..target.len() });
             } else {
                 source.extend_from_slice(&target[to..]);
             }
@@ -135,8 +135,11 @@ proptest! {
             prop_assert_eq!(projected, Err(Error::EmptySide));
         } else {
             let projected = projected.unwrap();
-            prop_assert_eq!(projected.forms(), source);
-            prop_assert_eq!(check_heads(&projected.heads()), Ok(()));
+            let aligned = align_and_project(&target, &projected.forms()).unwrap();
+            for tree in [&projected, &aligned] {
+                prop_assert_eq!(&tree.forms(), &source);
+                prop_assert_eq!(check_heads(&tree.heads()), Ok(()));
+            }
             for word in &projected.words {
                 let is_wrong = word.error().is_some_and(|label| label != ErrorLabel::Missing);
                 prop_assert_eq!(is_wrong, word.form.starts_with('s'));

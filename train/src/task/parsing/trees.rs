@@ -3,9 +3,8 @@
 use anyhow::{Context, Result};
 use emend_corpus::source::{Format, Source, SourceSpec, Treebank};
 use emend_infer::{Parser, Relations};
-use emend_text::errant::{self, Change};
 use emend_text::tree::Tree;
-use emend_text::tree::project::{Spans, project};
+use emend_text::tree::project::align_and_project;
 
 use crate::team::fingerprint;
 
@@ -74,15 +73,6 @@ impl Corpus {
 }
 
 /// `None` if a side is empty, or both are too long to align.
-fn project_onto(correct: &Tree, mut written: Tree) -> Option<Tree> {
-    // Alignment compares tags. Borrowing them saves parsing the written sentence too.
-    for word in &mut written.words {
-        if let Some(same) = correct.words.iter().find(|other| other.form == word.form) {
-            word.clone_from(same);
-        }
-    }
-    // GOPar's edits run from the correct sentence to the written one.
-    let changes = errant::changes(&correct.words, &written.words).ok()?;
-    let reverse = |Change { source, target }| Spans { source: target, target: source };
-    project(correct, &written.forms(), &changes.into_iter().map(reverse).collect::<Vec<_>>()).ok()
+fn project_onto(correct: &Tree, written: Tree) -> Option<Tree> {
+    align_and_project(correct, &written.forms()).ok()
 }

@@ -19,7 +19,7 @@ const WINDOW_BYTES: usize = 256 * 1024;
 const PAUSE: Duration = Duration::from_millis(5);
 
 /// The passages of an input, a window at a time.
-pub(super) struct Windows<'a> {
+pub(crate) struct Windows<'a> {
     reads: Receiver<io::Result<Vec<u8>>>,
     path: &'a Path,
     /// `None` once the input has ended.
