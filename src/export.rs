@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use emend_engine::{Device, Isa, Precision};
 use emend_models::tensor_file::Storage;
 use emend_models::{Bart, DEFAULT_MODEL, Loader, Pretrained, Tuning};
@@ -20,6 +20,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     Pretrained::expect_none_in(&args.out)?;
     let files = Pretrained::open(&args.model, None)?;
+    ensure!(files.parser_config().is_none(), "{} is a parser, not a corrector", args.model);
     // The tokenizer is only copied, so check that it loads.
     files.tokenizer()?;
     let device = Device::cpu(Isa::best(), 1)?;
