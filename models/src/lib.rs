@@ -8,6 +8,7 @@ mod architecture;
 pub mod atomic;
 pub mod bart;
 mod bert;
+mod built_in;
 mod encoder;
 pub mod hub;
 mod layers;
@@ -21,8 +22,9 @@ mod tokenizer;
 
 pub use adapter::Lora;
 pub use bart::Bart;
+pub use built_in::{DEFAULT_MODEL, DEFAULT_PARSER};
 pub use encoder::{Encoder, Pieces};
 pub use loader::{Loader, Parameters, Tuning};
 pub use parser::BiaffineParser;
-pub use pretrained::{DEFAULT_MODEL, Pretrained};
+pub use pretrained::Pretrained;
 pub use tokenizer::Tokenizer;

@@ -11,14 +11,10 @@ use crate::Tokenizer;
 use crate::adapter::{self, Adapter, AdapterConfig, Lora};
 use crate::architecture::Architecture;
 use crate::bart::Config;
+use crate::built_in::BuiltIn;
 use crate::hub::Folder;
 use crate::parser::{self, Heads};
 use crate::tensor_file::TensorFile;
-
-/// The name of the corrector that is built into the executable.
-pub const DEFAULT_MODEL: &str = "default";
-const DEFAULT_CONFIG: &[u8] = include_bytes!("../../assets/corrector/adapter_config.json");
-const DEFAULT_WEIGHTS: &[u8] = include_bytes!("../../assets/corrector/adapter_model.safetensors");
 
 pub(crate) const CONFIG_FILE: &str = "config.json";
 pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
@@ -39,19 +35,13 @@ pub struct Pretrained {
 }
 
 impl Pretrained {
-    /// Opens [`DEFAULT_MODEL`], a folder or a hub name, downloading what is missing.
+    /// Opens a built-in model, a folder or a hub name, downloading what is missing.
     pub fn open(name: &str, revision: Option<&str>) -> Result<Self> {
-        if name == DEFAULT_MODEL {
-            let (config, lora) = parse_adapter_config(DEFAULT_CONFIG)?;
-            let tensors = TensorFile::embedded("the built-in adapter", DEFAULT_WEIGHTS)?;
+        if let Some(model) = BuiltIn::named(name) {
+            let (config, lora) = parse_adapter_config(model.adapter_config)?;
+            let adapter = Some(Adapter { lora, tensors: model.adapter_tensors()? });
             let folder = Folder::on_hub(&config.base_model_name_or_path)?;
-            return Self::from_base(
-                folder,
-                config.revision,
-                Some(Adapter { lora, tensors }),
-                None,
-                true,
-            );
+            return Self::from_base(folder, config.revision, adapter, model.heads()?, true);
         }
         let folder = pinned(Folder::locate(name)?, revision);
         let heads = Heads::open(&folder)?;

@@ -5,7 +5,9 @@ mod annotate;
 use anyhow::{Context, Error, Result, ensure};
 use emend_engine::{Device, Precision};
 use emend_models::parser::Sentence;
-use emend_models::{BiaffineParser, Loader, Pieces, Pretrained, Tuning};
+use emend_models::{
+    BiaffineParser, DEFAULT_MODEL, DEFAULT_PARSER, Loader, Pieces, Pretrained, Tuning,
+};
 use emend_text::tree::{LemmaRule, Tree, Word};
 
 /// Scores take the square of a sentence's length, so a longer one is parsed in parts.
@@ -41,9 +43,10 @@ struct Part<'a> {
 }
 
 impl Parser {
-    /// `model` is a folder or a hub name.
+    /// `model` is a folder, a hub name, or `default` for the built-in GOPar.
     pub fn load(model: &str, device: &Device, precision: Precision) -> Result<Self> {
         device.expect_precision(precision)?;
+        let model = if model == DEFAULT_MODEL { DEFAULT_PARSER } else { model };
         let files = Pretrained::open(model, None)?;
         let config = files
             .parser_config()

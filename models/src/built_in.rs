@@ -1,0 +1,68 @@
+//! The adapters inside the executable. Their base model is downloaded.
+
+use anyhow::Result;
+
+use crate::parser::{self, Heads};
+use crate::tensor_file::TensorFile;
+
+/// The name of the built-in corrector.
+pub const DEFAULT_MODEL: &str = "default";
+/// The name of the built-in parser.
+pub const DEFAULT_PARSER: &str = "gopar";
+
+/// The contents of a model's files.
+pub(crate) struct BuiltIn {
+    pub adapter_config: &'static [u8],
+    adapter_weights: &'static [u8],
+    /// A parser's configuration and weights.
+    heads: Option<[&'static [u8]; 2]>,
+}
+
+static CORRECTOR: BuiltIn = BuiltIn {
+    adapter_config: include_bytes!("../../assets/corrector/adapter_config.json"),
+    adapter_weights: include_bytes!("../../assets/corrector/adapter_model.safetensors"),
+    heads: None,
+};
+
+static PARSER: BuiltIn = BuiltIn {
+    adapter_config: include_bytes!("../../assets/parser/adapter_config.json"),
+    adapter_weights: include_bytes!("../../assets/parser/adapter_model.safetensors"),
+    heads: Some([
+        include_bytes!("../../assets/parser/parser.json"),
+        include_bytes!("../../assets/parser/parser.safetensors"),
+    ]),
+};
+
+impl BuiltIn {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        match name {
+            DEFAULT_MODEL => Some(&CORRECTOR),
+            DEFAULT_PARSER => Some(&PARSER),
+            _ => None,
+        }
+    }
+
+    pub fn adapter_tensors(&self) -> Result<TensorFile> {
+        TensorFile::embedded("the built-in adapter", self.adapter_weights)
+    }
+
+    pub fn heads(&self) -> Result<Option<Heads>> {
+        let Some([config, weights]) = self.heads else { return Ok(None) };
+        let tensors = TensorFile::embedded("the built-in parser", weights)?;
+        Ok(Some(Heads { config: parser::Config::parse(config)?, tensors }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_parsers_files_belong_together() -> Result<()> {
+        let Heads { config, tensors } = PARSER.heads()?.unwrap();
+        let label_outputs = config.relations.len() * (config.sizes.label_width + 1);
+        tensors.read("parser.labels.product.bias", &[label_outputs])?;
+        assert!(PARSER.adapter_tensors()?.tensor_names().iter().all(|n| n.contains(".encoder.")));
+        Ok(())
+    }
+}
