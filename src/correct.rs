@@ -2,6 +2,7 @@
 
 pub mod input;
 pub mod progress;
+mod types;
 
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
@@ -9,7 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::error::ErrorKind;
-use emend_infer::{Corrector, Search};
+use emend_infer::{Corrector, Generator, Search};
 use emend_text::lines;
 use emend_text::output::{self, Printer};
 use emend_text::review::Thresholds;
@@ -18,6 +19,7 @@ use emend_text::segment::{Layout, Mode};
 use crate::options::{ModelOptions, shows_colour};
 use input::Input;
 use progress::Progress;
+use types::Types;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,6 +53,9 @@ pub struct Args {
     /// Drop edits with less confidence than this, from 0 to 1 [default: by kind of edit]
     #[arg(long, value_name = "P", value_parser = probability, conflicts_with = "plain")]
     threshold: Option<f32>,
+    /// The parser that gives edits their types in JSON and M2: gopar, a folder or a hub name
+    #[arg(long, value_name = "NAME|DIR")]
+    parser: Option<String>,
     #[command(flatten)]
     model: ModelOptions,
 }
@@ -120,8 +125,14 @@ pub fn run(args: Args) -> Result<()> {
     let is_buffered = args.format == Format::Json && layout == Layout::Prose;
     let inputs: Vec<Input> =
         args.files.iter().map(|path| Input::check(path, is_buffered)).collect::<Result<_>>()?;
+    let prints_types = matches!(args.format, Format::Json | Format::M2);
+    let (rewriter, types) = args.model.load(|model, device, precision| {
+        let generator = Generator::load(model, device, precision)?;
+        let types = || Types::load(args.parser.as_deref(), model, device, precision);
+        Ok((generator, prints_types.then(types).transpose()?))
+    })?;
     let corrector = Corrector {
-        rewriter: args.model.generator()?,
+        rewriter,
         mode: Mode { layout, plain: args.plain },
         search: args.search(),
         thresholds: args.threshold.map_or_else(Thresholds::default, Thresholds::uniform),
@@ -140,7 +151,10 @@ pub fn run(args: Args) -> Result<()> {
         }
         let (path, name) = (input.path, lines::display_name(input.path));
         let mut printer = Printer::new(&mut out, &name, format, layout, args.nbest.get());
-        corrector.stream(input.open()?, path, |window| {
+        corrector.stream(input.open()?, path, |mut window| {
+            if let Some(types) = &types {
+                types.add(&mut window, layout)?;
+            }
             unchecked += window.iter().map(|part| part.unchecked.len()).sum::<usize>();
             line_is_open = window.last().is_some_and(|part| !part.source.ends_with('\n'));
             progress.advance(window.iter().map(|part| part.source.len()).sum(), line_is_open);

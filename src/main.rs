@@ -3,6 +3,7 @@
 mod bench;
 mod correct;
 mod detect;
+mod edits;
 mod export;
 mod noise;
 mod options;
@@ -34,6 +35,8 @@ enum Command {
     Detect(detect::Args),
     /// Project corrected sentences' trees onto the erroneous ones, as GOPar's training data
     Project(project::Args),
+    /// List the typed edits between sentences and their corrections, as ERRANT does
+    Edits(edits::Args),
     /// Train a model by a recipe
     Train(train::Args),
     /// Show the errors that training synthesises in clean text
@@ -55,6 +58,7 @@ fn main() -> ExitCode {
         Command::Parse(args) => parse::run(args),
         Command::Detect(args) => detect::run(args),
         Command::Project(args) => project::run(args),
+        Command::Edits(args) => edits::run(args),
         Command::Train(args) => train::run(args),
         Command::Noise(args) => noise::run(args),
         Command::Score(args) => score::run(args),

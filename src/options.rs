@@ -125,7 +125,7 @@ impl ModelOptions {
         self.load(Parser::load)
     }
 
-    fn load<T>(&self, open: impl Fn(&str, &Device, Precision) -> Result<T>) -> Result<T> {
+    pub fn load<T>(&self, open: impl Fn(&str, &Device, Precision) -> Result<T>) -> Result<T> {
         let load = |device: Device| {
             let precision = self.precision.unwrap_or_else(|| device.inference_precision());
             open(&self.model, &device, precision)

@@ -1,12 +1,14 @@
 //! `emend score`: compare a system's output with human corrections.
 
+mod errant;
+mod ged;
 mod las;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use emend_text::score::{Error, gleu, maxmatch};
+use emend_text::score::{Counts, Error, gleu, maxmatch};
 use emend_text::{lines, m2};
 use serde_json::json;
 
@@ -41,6 +43,10 @@ enum Metric {
         #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
         refs: Vec<PathBuf>,
     },
+    /// ERRANT precision, recall and F0.5 by error type, as in BEA-19
+    Errant(errant::Args),
+    /// Precision, recall and F0.5 of the tokens marked as incorrect
+    Ged(ged::Args),
     /// Attachment scores of dependency trees, as in CoNLL 2018
     Las(las::Args),
 }
@@ -58,10 +64,35 @@ struct Report {
     json: serde_json::Value,
 }
 
+impl Report {
+    /// `unit` is what was counted, in the plural.
+    fn of_counts(counts: Counts, unit: &str) -> Self {
+        let Counts { correct, proposed, gold } = counts;
+        let text = format!(
+            "Precision {:6.2}  ({correct} of {proposed} proposed {unit})\n\
+             Recall    {:6.2}  ({correct} of {gold} gold {unit})\n\
+             F0.5      {:6.2}",
+            100.0 * counts.precision(),
+            100.0 * counts.recall(),
+            100.0 * counts.f(),
+        );
+        Self { text, json: counts_as_json(counts) }
+    }
+}
+
+fn counts_as_json(counts: Counts) -> serde_json::Value {
+    json!({
+        "precision": counts.precision(), "recall": counts.recall(), "f": counts.f(),
+        "correct": counts.correct, "proposed": counts.proposed, "gold": counts.gold,
+    })
+}
+
 pub fn run(args: Args) -> anyhow::Result<()> {
     let report = match &args.metric {
         Metric::M2 { hyp, gold } => score_m2(&hyp.path, gold)?,
         Metric::Gleu { hyp, source, refs } => score_gleu(&hyp.path, source, refs)?,
+        Metric::Errant(args) => errant::score(args)?,
+        Metric::Ged(files) => ged::score(files)?,
         Metric::Las(files) => las::score(files)?,
     };
     let output = if args.json { report.json.to_string() } else { report.text };
@@ -74,22 +105,7 @@ fn score_m2(hyp: &Path, gold: &Path) -> anyhow::Result<Report> {
     let sentences = m2::read(gold)?;
     let counts =
         maxmatch::score(&lines::read(hyp)?, &sentences).with_context(|| cannot_score(hyp, gold))?;
-    let (precision, recall, f) = (counts.precision(), counts.recall(), counts.f());
-    let (correct, proposed, gold) = (counts.correct, counts.proposed, counts.gold);
-    Ok(Report {
-        text: format!(
-            "Precision {:6.2}  ({correct} of {proposed} proposed edits)\n\
-             Recall    {:6.2}  ({correct} of {gold} gold edits)\n\
-             F0.5      {:6.2}",
-            100.0 * precision,
-            100.0 * recall,
-            100.0 * f,
-        ),
-        json: json!({
-            "precision": precision, "recall": recall, "f": f,
-            "correct": correct, "proposed": proposed, "gold": gold,
-        }),
-    })
+    Ok(Report::of_counts(counts, "edits"))
 }
 
 fn score_gleu(hyp: &Path, source: &Path, refs: &[PathBuf]) -> anyhow::Result<Report> {

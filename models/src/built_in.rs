@@ -24,7 +24,7 @@ static CORRECTOR: BuiltIn = BuiltIn {
     heads: None,
 };
 
-static PARSER: BuiltIn = BuiltIn {
+pub(crate) static PARSER: BuiltIn = BuiltIn {
     adapter_config: include_bytes!("../../assets/parser/adapter_config.json"),
     adapter_weights: include_bytes!("../../assets/parser/adapter_model.safetensors"),
     heads: Some([

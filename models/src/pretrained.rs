@@ -11,7 +11,7 @@ use crate::Tokenizer;
 use crate::adapter::{self, Adapter, AdapterConfig, Lora};
 use crate::architecture::Architecture;
 use crate::bart::Config;
-use crate::built_in::BuiltIn;
+use crate::built_in::{self, BuiltIn};
 use crate::hub::Folder;
 use crate::parser::{self, Heads};
 use crate::tensor_file::TensorFile;
@@ -91,6 +91,12 @@ impl Pretrained {
             heads,
             cache_key,
         })
+    }
+
+    /// Whether this is the base of the built-in parser, or an adapter for it.
+    pub fn has_default_base(&self) -> Result<bool> {
+        let (config, _) = parse_adapter_config(built_in::PARSER.adapter_config)?;
+        Ok(self.base == config.base_model_name_or_path)
     }
 
     /// Fails if saving a model in `folder` would replace or be hidden by a file there.

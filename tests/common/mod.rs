@@ -2,6 +2,8 @@
 // Each test file uses only some of these.
 #![allow(dead_code)]
 
+use std::fs;
+use std::path::Path;
 use std::process::{Command, Output};
 
 pub const TINY_BART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/tiny-bart");
@@ -36,4 +38,15 @@ pub fn simulated() -> Command {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cuda-sim/run"));
     command.arg(env!("CARGO_BIN_EXE_emend")).env_remove("CUDA_VISIBLE_DEVICES");
     command
+}
+
+/// A folder with the tiny BART and the parser's layers that go on top of it.
+pub fn tiny_parser() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let fixtures =
+        ["tiny-bart", "tiny-parser"].map(|name| Path::new(TINY_BART).with_file_name(name));
+    for file in fixtures.iter().flat_map(|path| fs::read_dir(path).unwrap()).map(Result::unwrap) {
+        fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
+    }
+    folder
 }

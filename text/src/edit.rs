@@ -13,6 +13,9 @@ pub struct Edit {
     pub replacement: String,
     /// The model's probability of the replacement, from 0 to 1.
     pub confidence: f32,
+    /// ERRANT's error type, such as `R:VERB:SVA`, once [`crate::errant::add_types`] has run.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
 }
 
 /// The bytes `start..end` of a source text were passed through as they are.

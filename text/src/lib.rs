@@ -13,5 +13,6 @@ pub mod rewrite;
 pub mod score;
 pub mod segment;
 mod token;
+mod token_edits;
 pub mod tokenized;
 pub mod tree;

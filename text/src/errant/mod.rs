@@ -7,18 +7,22 @@
 mod align;
 mod class;
 mod classify;
+mod corpus;
 mod merge;
 mod stem;
 mod substitution;
 #[cfg(test)]
 mod tests;
 mod token;
+mod typing;
 mod ud;
 
 use std::ops::Range;
 
 pub use self::classify::classify;
+pub use self::corpus::{Analyses, Versions};
 use self::token::Token;
+pub use self::typing::{add_operations, add_types};
 pub use self::ud::from_ud;
 use crate::m2;
 use crate::tree::Word;
@@ -33,6 +37,17 @@ const MOST_BYTE_PAIRS: usize = 1_000_000_000;
 pub struct Change {
     pub source: Range<usize>,
     pub target: Range<usize>,
+}
+
+impl Change {
+    /// The error type when nothing is known of the words.
+    pub(crate) fn uncategorised(&self) -> &'static str {
+        match (self.source.is_empty(), self.target.is_empty()) {
+            (true, _) => "M:OTHER",
+            (_, true) => "U:OTHER",
+            _ => "R:OTHER",
+        }
+    }
 }
 
 /// Aligning two sentences would take unreasonable time or memory.

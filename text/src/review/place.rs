@@ -69,7 +69,14 @@ impl Page<'_> {
     pub fn edit(&self, (range, replacement): Splice, confidence: f32) -> Option<Edit> {
         let Range { start, end } = range;
         let original = self.text[start..end].to_owned();
-        (original != replacement).then_some(Edit { start, end, original, replacement, confidence })
+        (original != replacement).then_some(Edit {
+            start,
+            end,
+            original,
+            replacement,
+            confidence,
+            kind: None,
+        })
     }
 
     /// The gap before the token at `index`, which may be one past the last.

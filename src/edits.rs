@@ -1,0 +1,89 @@
+//! `emend edits`: ERRANT's edits between sentences and their corrections, as M2.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use emend_infer::{Parser, Relations};
+use emend_text::errant::{Analyses, Versions};
+use emend_text::{lines, m2};
+use indicatif::ProgressBar;
+
+use crate::options::ModelOptions;
+use crate::score::check_stdin_is_read_once;
+
+/// Enough to fill the parser's batches, and few enough that their trees take little memory.
+const SENTENCES_AT_ONCE: usize = 256;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The uncorrected sentences, space-tokenised, one on each line; `-` is standard input
+    #[arg(long, value_name = "FILE", default_value = "-")]
+    source: PathBuf,
+    /// Their corrections, one file for each annotator. A blank line gives no correction
+    #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
+    target: Vec<PathBuf>,
+    /// The sentences' language
+    #[arg(long, value_parser = ["en"], default_value = "en")]
+    lang: String,
+    #[command(flatten)]
+    model: ModelOptions,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let sentences = read(&args.source, &args.target)?;
+    let parser = args.model.parser()?;
+    let mut out = BufWriter::new(io::stdout().lock());
+    extract(&parser, &sentences, &args.source, |sentence| Ok(write!(out, "{sentence}")?))?;
+    Ok(out.flush()?)
+}
+
+fn read(source: &Path, targets: &[PathBuf]) -> Result<Vec<Versions>> {
+    check_stdin_is_read_once(targets.iter().map(PathBuf::as_path).chain([source]))?;
+    let sources = lines::read(source)?;
+    let corrections =
+        targets.iter().map(|path| lines::read(path)).collect::<Result<Vec<_>, _>>()?;
+    // Blank lines at the end are sentences only if every file has them.
+    let shortest = corrections.iter().map(Vec::len).fold(sources.len(), usize::min);
+    let count = shortest.max(lines::trim_end(&sources).len());
+    for (path, lines) in targets.iter().zip(&corrections) {
+        ensure!(
+            lines::has_count(lines, count),
+            "line counts differ: {} in {}, {} in {}; a missing correction is a blank line",
+            sources.len(),
+            lines::display_name(source),
+            lines.len(),
+            lines::display_name(path),
+        );
+    }
+    let versions = |(index, source): (usize, String)| {
+        let targets = (0..).zip(corrections.iter().map(|lines| lines[index].clone()));
+        Versions { source, targets: targets.filter(|(_, line)| !line.trim().is_empty()).collect() }
+    };
+    Ok(sources.into_iter().take(count).enumerate().map(versions).collect())
+}
+
+/// Passes each sentence's edits to `deliver`, in order. Errors call the sentences' file `path`.
+pub fn extract(
+    parser: &Parser,
+    sentences: &[Versions],
+    path: &Path,
+    mut deliver: impl FnMut(m2::Sentence) -> Result<()>,
+) -> Result<()> {
+    let progress = ProgressBar::new(sentences.len() as u64);
+    let mut number = 0;
+    for batch in sentences.chunks(SENTENCES_AT_ONCE) {
+        let parse = |trees: &mut _| parser.parse(trees, Relations::Ordinary);
+        let analyses = Analyses::new(batch.iter().flat_map(Versions::to_parse), parse)?;
+        progress.suspend(|| {
+            batch.iter().try_for_each(|versions| {
+                number += 1;
+                let place = || format!("{}, sentence {number}", lines::display_name(path));
+                deliver(versions.to_m2(&analyses).with_context(place)?)
+            })
+        })?;
+        progress.inc(batch.len() as u64);
+    }
+    progress.finish_and_clear();
+    Ok(())
+}
