@@ -5,7 +5,7 @@ mod common;
 use std::fs;
 use std::process::Command;
 
-use common::{TINY_BART, emend, fails, succeeds};
+use common::{TINY_BART, emend, fails, succeeds, tiny_parser};
 use serde_json::Value;
 
 fn tiny_kernels(mut emend: Command, options: &str) -> Command {
@@ -66,4 +66,17 @@ fn decoding_is_timed_and_its_output_shown() {
     let report: Value = serde_json::from_str(&report).unwrap();
     assert_eq!(report["outputs"][0], "He sees a dog.");
     assert!(report["seconds"].as_f64() > Some(0.0) && report["tokens"][0].as_u64() > Some(4));
+}
+
+#[test]
+fn parsing_is_timed() {
+    let input = tempfile::NamedTempFile::new().unwrap();
+    let (mut command, parser) = (emend(), tiny_parser());
+    command.args(["bench", "parse", "--json", "--model"]).args([parser.path(), input.path()]);
+    fails(&mut command, "no sentences");
+
+    fs::write(&input, "He see a dog .\n\nGo\n").unwrap();
+    let report: Value = serde_json::from_str(&succeeds(&mut command)).unwrap();
+    assert!(report["seconds"].as_f64() > Some(0.0));
+    assert_eq!([&report["sentences"], &report["words"]], [2, 6]);
 }
