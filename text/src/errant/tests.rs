@@ -25,13 +25,16 @@ fn spans(source: &str, target: &str) -> Vec<(Range<usize>, Range<usize>)> {
 fn edits_and_types_are_those_of_the_errant_package() {
     let small = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/errant");
     let folder = std::env::var_os("ERRANT_FIXTURE").map_or(small.into(), PathBuf::from);
-    let trees = conll::read(&folder.join("spacy.conllu"), Columns::All).unwrap();
-    let sentences = m2::read(&folder.join("edits.m2")).unwrap();
-    assert!(!trees.is_empty() && trees.len() == 2 * sentences.len());
-    for (pair, expected) in trees.chunks(2).zip(sentences) {
-        let found = edits(&pair[0].words, &pair[1].words).unwrap();
+    let mut trees = conll::read(&folder.join("spacy.conllu"), Columns::All).unwrap().into_iter();
+    for expected in m2::read(&folder.join("edits.m2")).unwrap() {
+        let source = trees.next().unwrap().words;
+        // A sentence that is deleted whole has no second tree.
+        let is_deleted = expected.corrected(0).is_empty();
+        let target = if is_deleted { Vec::new() } else { trees.next().unwrap().words };
+        let found = edits(&source, &target).unwrap();
         assert_eq!(found, expected.annotators[&0], "{}", expected.tokens.join(" "));
     }
+    assert_eq!(trees.len(), 0);
 }
 
 #[test]

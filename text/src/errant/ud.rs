@@ -5,8 +5,8 @@
 
 use crate::tree::Word;
 
-/// `words` with spaCy's relations, and with its heads for auxiliaries. A relation that is not UD's
-/// stays, so trees with Stanford dependencies pass through.
+/// `words` with spaCy's relations, tags and lemmas, and with its heads for auxiliaries. A relation
+/// that is not UD's stays, so trees with Stanford dependencies pass through.
 pub fn from_ud(words: &[Word]) -> Vec<Word> {
     // By the position of the head, counted from 1.
     let mut copulas = vec![None; words.len() + 1];
@@ -28,9 +28,25 @@ pub fn from_ud(words: &[Word]) -> Vec<Word> {
             relation(word, head)
         };
         let copula = copulas[word.head].filter(|_| relation == "aux");
-        Word { relation: relation.to_owned(), head: copula.unwrap_or(word.head), ..word.clone() }
+        Word {
+            lemma: lemma(word),
+            upos: universal_tag(word).to_owned(),
+            head: copula.unwrap_or(word.head),
+            relation: relation.to_owned(),
+            ..word.clone()
+        }
     };
     (1..).zip(words).map(convert).collect()
+}
+
+/// UD takes `an` for a form of `a`, and `these` for one of `this`.
+fn lemma(word: &Word) -> String {
+    if word.xpos == "DT" { word.form.to_lowercase() } else { word.lemma.clone() }
+}
+
+/// UD has `when` as an adverb, and `because` as a preposition before `of`.
+fn universal_tag(word: &Word) -> &str {
+    if word.xpos == "WRB" || word.lemma == "because" { "SCONJ" } else { &word.upos }
 }
 
 fn relation<'a>(word: &'a Word, head: Option<&Word>) -> &'a str {
@@ -74,6 +90,14 @@ mod tests {
     fn a_copula_takes_the_auxiliaries() {
         let has_been_cold = "AUX/VBZ/3/aux AUX/VBN/3/cop ADJ/JJ/0/root";
         assert_eq!(converted(has_been_cold), "2/aux 3/cop 0/acomp");
+    }
+
+    #[test]
+    fn function_words_get_spacy_s_lemmas_and_tags() {
+        let an = Word { lemma: "a".into(), xpos: "DT".into(), ..Word::new("An") };
+        let when = Word { upos: "ADV".into(), xpos: "WRB".into(), ..Word::new("when") };
+        let words = from_ud(&[an, when]);
+        assert_eq!([&words[0].lemma, &words[1].upos], ["an", "SCONJ"]);
     }
 
     #[test]
