@@ -4,11 +4,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use emend_infer::Relations;
+use emend_infer::{Parser, Relations};
 use emend_text::lines::{self, Error, display_name};
-use emend_text::tree::Tree;
 use emend_text::tree::conll::{self, Columns};
-use emend_text::tree::project::align_and_project;
+use emend_text::tree::{Tree, project};
 use indicatif::{ProgressBar, ProgressFinish};
 
 use crate::options::{ModelOptions, note};
@@ -26,59 +25,74 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     target: PathBuf,
     /// The corrections' trees, as CoNLL-U or CoNLL-X [default: parse them]
-    #[arg(long, value_name = "FILE", conflicts_with = "model")]
+    #[arg(long, value_name = "FILE")]
     trees: Option<PathBuf>,
     #[command(flatten)]
     model: ModelOptions,
 }
 
-/// Gives sentences their analyses. The second argument is the first one's line number.
-type Analyse<'a> = Box<dyn FnMut(&mut [Tree], usize) -> Result<()> + 'a>;
-
 pub fn run(args: Args) -> Result<()> {
-    check_stdin_is_read_once(
-        [&*args.source, &args.target].into_iter().chain(args.trees.as_deref()),
-    )?;
+    let files = [&*args.source, &args.target].into_iter().chain(args.trees.as_deref());
+    check_stdin_is_read_once(files)?;
     let (sources, targets) = read_pairs(&args.source, &args.target)?;
-    let mut analyse: Analyse = match &args.trees {
-        Some(path) => from_treebank(path, &args.target, targets.len())?,
-        None => {
-            let parser = args.model.parser()?;
-            Box::new(move |trees, _| parser.parse(trees, Relations::Ordinary))
-        }
-    };
+    let open = |path| Treebank::open(path, &args.target, targets.len());
+    let mut treebank = args.trees.as_deref().map(open).transpose()?;
+    let parser = args.model.parser()?;
 
     let progress = ProgressBar::new(targets.len() as u64).with_finish(ProgressFinish::AndClear);
     let mut out = BufWriter::new(io::stdout().lock());
     let (mut skipped, mut first_skipped) = (0, None);
     let batches = sources.chunks(PAIRS_AT_ONCE).zip(targets.chunks(PAIRS_AT_ONCE));
     for ((sources, targets), first_line) in batches.zip((1..).step_by(PAIRS_AT_ONCE)) {
-        let mut trees: Vec<Tree> =
-            targets.iter().map(|line| Tree::from_forms(line.split_whitespace())).collect();
-        analyse(&mut trees, first_line)?;
-        let mut projected = Vec::new();
-        for ((source, target), line) in sources.iter().zip(&trees).zip(first_line..) {
-            let words: Vec<&str> = source.split_whitespace().collect();
-            let comments = vec![format!("sent_id = {line}"), format!("text = {}", words.join(" "))];
-            match align_and_project(target, &words) {
-                Ok(tree) => projected.push(Tree { comments, ..tree }),
-                Err(cause) => {
-                    skipped += 1;
-                    first_skipped.get_or_insert((line, cause));
+        let given = treebank.as_mut().map(|trees| trees.take(targets, first_line)).transpose()?;
+        let results = project_batch(&parser, sources, targets, given)?;
+        progress.suspend(|| {
+            for (result, line) in results.into_iter().zip(first_line..) {
+                match result {
+                    Ok(tree) => conll::write(&mut out, &with_comments(tree, line))?,
+                    Err(cause) => {
+                        skipped += 1;
+                        first_skipped.get_or_insert((line, cause));
+                    }
                 }
             }
-        }
-        progress.suspend(|| {
-            projected.iter().try_for_each(|tree| conll::write(&mut out, tree))?;
             out.flush()
         })?;
-        progress.inc(trees.len() as u64);
+        progress.inc(targets.len() as u64);
     }
     drop(progress);
     if let Some((line, cause)) = first_skipped {
         note(format_args!("pairs skipped: {skipped}; the first is on line {line}: {cause}"));
     }
     Ok(())
+}
+
+/// Each pair's projection. The parser tags both sides for ERRANT, even if the trees are `given`.
+fn project_batch(
+    parser: &Parser,
+    sources: &[String],
+    targets: &[String],
+    given: Option<Vec<Tree>>,
+) -> Result<Vec<Result<Tree, project::Error>>> {
+    let [mut sources, mut targets] =
+        [sources, targets].map(|lines| lines.iter().map(|line| words_of(line)).collect::<Vec<_>>());
+    parser.parse(&mut sources, Relations::Ordinary)?;
+    parser.parse(&mut targets, Relations::Ordinary)?;
+    let trees = given.as_ref().unwrap_or(&targets);
+    let project = |((source, target), tree): ((&Tree, &Tree), &Tree)| {
+        let edits = project::align(&target.words, &source.words)?;
+        project::project(tree, &source.forms(), &edits)
+    };
+    Ok(sources.iter().zip(&targets).zip(trees).map(project).collect())
+}
+
+fn words_of(line: &str) -> Tree {
+    Tree::from_forms(line.split_whitespace())
+}
+
+fn with_comments(tree: Tree, line: usize) -> Tree {
+    let comments = vec![format!("sent_id = {line}"), format!("text = {}", tree.forms().join(" "))];
+    Tree { comments, ..tree }
 }
 
 /// Both files' lines, equally many, without the blank ones that both end in.
@@ -98,28 +112,42 @@ fn read_pairs(source: &Path, target: &Path) -> Result<(Vec<String>, Vec<String>)
     Ok((sources, targets))
 }
 
-/// Takes one tree from `path` for each of the `line_count` lines of `target` that is not blank.
-fn from_treebank<'a>(path: &'a Path, target: &'a Path, line_count: usize) -> Result<Analyse<'a>> {
-    let (mut treebank, name) = (conll::open(path, Columns::All)?, display_name(path));
-    Ok(Box::new(move |sentences, first_line| {
-        let is_last_batch = first_line + sentences.len() > line_count;
-        let numbered = sentences.iter_mut().zip(first_line..);
-        for (sentence, line) in numbered.filter(|(sentence, _)| !sentence.words.is_empty()) {
-            let cause = match treebank.next().transpose()? {
-                Some(tree) if tree.forms() == sentence.forms() => {
-                    *sentence = tree;
-                    continue;
-                }
-                Some(tree) => {
-                    format!("its tree in {name} has other words: {:?}", tree.forms().join(" "))
-                }
-                None => format!("{name} has no tree left for it"),
-            };
-            bail!(Error::at_line(target, line, cause));
+/// A file with one tree for each line of the `target` file that is not blank.
+struct Treebank<'a> {
+    trees: Box<dyn Iterator<Item = Result<Tree, Error>>>,
+    name: String,
+    target: &'a Path,
+    target_lines: usize,
+}
+
+impl<'a> Treebank<'a> {
+    fn open(path: &Path, target: &'a Path, target_lines: usize) -> Result<Self> {
+        let trees = Box::new(conll::open(path, Columns::All)?);
+        Ok(Self { trees, name: display_name(path), target, target_lines })
+    }
+
+    /// The trees of the next `lines`, which start at line number `first`.
+    fn take(&mut self, lines: &[String], first: usize) -> Result<Vec<Tree>> {
+        let trees = lines.iter().zip(first..).map(|(line, number)| self.tree_of(line, number));
+        let trees = trees.collect::<Result<_>>()?;
+        if first + lines.len() > self.target_lines && self.trees.next().transpose()?.is_some() {
+            bail!("{} has more trees than {} has sentences", self.name, display_name(self.target));
         }
-        if is_last_batch && treebank.next().transpose()?.is_some() {
-            bail!("{name} has more trees than {} has sentences", display_name(target));
+        Ok(trees)
+    }
+
+    fn tree_of(&mut self, line: &str, number: usize) -> Result<Tree> {
+        let (sentence, name) = (words_of(line), &self.name);
+        if sentence.words.is_empty() {
+            return Ok(sentence);
         }
-        Ok(())
-    }))
+        let cause = match self.trees.next().transpose()? {
+            Some(tree) if tree.forms() == sentence.forms() => return Ok(tree),
+            Some(tree) => {
+                format!("its tree in {name} has other words: {:?}", tree.forms().join(" "))
+            }
+            None => format!("{name} has no tree left for it"),
+        };
+        bail!(Error::at_line(self.target, number, cause))
+    }
 }

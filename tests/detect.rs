@@ -87,6 +87,7 @@ fn labels_can_be_scored() {
 #[test]
 fn mistakes_are_named() {
     fails(&mut command("detect", tiny_parser().path(), &file(b"Fine.\nCaf\xe9.")), "line 2");
+    fails(&mut command("detect --lines", tiny_parser().path(), &file("Go.\rGo.\r")), "CR alone");
     fails(&mut command("detect", TINY_BART, &file(TEXT)), "is not a parser");
     let misuse = command("detect --format labels", TINY_BART, &file(TEXT)).output().unwrap();
     assert_eq!(misuse.status.code(), Some(2));

@@ -25,11 +25,14 @@ fn conll(tree: &str) -> String {
 }
 
 /// A folder with the files `source`, `target` and `trees`.
-struct Files(TempDir);
+struct Files {
+    folder: TempDir,
+    parser: TempDir,
+}
 
 impl Files {
     fn new() -> Self {
-        let files = Self(tempfile::tempdir().unwrap());
+        let files = Self { folder: tempfile::tempdir().unwrap(), parser: tiny_parser() };
         files
             .with("source", SOURCE)
             .with("target", TARGET)
@@ -37,19 +40,21 @@ impl Files {
     }
 
     fn with(self, name: &str, text: &str) -> Self {
-        fs::write(self.0.path().join(name), text).unwrap();
+        fs::write(self.folder.path().join(name), text).unwrap();
         self
     }
 
-    fn project(&self, options: [&str; 2]) -> Command {
+    fn project(&self) -> Command {
         let mut command = emend();
-        command.args(["project", "--source", "source", "--target", "target"]).args(options);
-        command.current_dir(&self.0);
+        command.args(["project", "--source", "source", "--target", "target", "--model"]);
+        command.arg(self.parser.path()).current_dir(&self.folder);
         command
     }
 
     fn project_trees(&self) -> Command {
-        self.project(["--trees", "trees"])
+        let mut command = self.project();
+        command.args(["--trees", "trees"]);
+        command
     }
 }
 
@@ -82,15 +87,12 @@ fn pairs_stay_in_step_across_batches() {
 
 #[test]
 fn a_model_gives_the_trees_that_parse_would_without_error_labels() {
-    let (files, parser) = (Files::new(), tiny_parser());
-    let model = parser.path().to_str().unwrap();
+    let files = Files::new();
+    let model = files.parser.path().to_str().unwrap();
     let parse = ["parse", "target", "--tokenized", "--no-error-labels", "--model", model];
-    let trees = succeeds(emend().args(parse).current_dir(&files.0));
+    let trees = succeeds(emend().args(parse).current_dir(&files.folder));
     let files = files.with("trees", &trees);
-    assert_eq!(
-        succeeds(&mut files.project(["--model", model])),
-        succeeds(&mut files.project_trees())
-    );
+    assert_eq!(succeeds(&mut files.project()), succeeds(&mut files.project_trees()));
 }
 
 #[test]

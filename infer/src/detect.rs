@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use emend_text::detection::{Detection, detect};
+use emend_text::lines;
 use emend_text::segment::{Layout, Mode, Segmenter};
 
 use crate::windows::Windows;
@@ -25,7 +26,11 @@ impl Parser {
     ) -> Result<()> {
         let mode = Mode { layout, plain: layout == Layout::Tokenized };
         let mut windows = Windows::new(input, path, Segmenter::new(mode, &|_| true));
+        let mut checks_first_line = layout != Layout::Prose;
         while let Some(passages) = windows.next(WINDOW_SENTENCES)? {
+            if std::mem::take(&mut checks_first_line) {
+                lines::check_first_line(&passages[0].text, path)?;
+            }
             deliver(detect(passages, layout, |trees| self.parse(trees, Relations::All))?)?;
         }
         Ok(())

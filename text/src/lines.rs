@@ -54,19 +54,24 @@ pub fn open(path: &Path) -> Result<impl Iterator<Item = Result<String, Error>> +
             return None;
         }
         let line = match line {
-            // Such a file would pass for one long line.
-            Ok(line) if number == 1 && line.trim().contains('\r') => {
-                Err(Error::in_file(&path, "lines end in CR alone; save the file with LF or CRLF"))
-            }
-            Ok(line) => Ok(line.trim_start_matches(BYTE_ORDER_MARK).to_owned()),
+            Ok(line) if number == 1 => check_first_line(&line, &path).map(|()| line),
+            Ok(line) => Ok(line),
             Err(cause) if cause.kind() == io::ErrorKind::InvalidData => {
                 Err(Error::at_line(&path, number, "not valid UTF-8; save the text as UTF-8"))
             }
             Err(cause) => Err(Error::in_file(&path, cause)),
         };
         failed = line.is_err();
-        Some(line)
+        Some(line.map(|line| line.trim_start_matches(BYTE_ORDER_MARK).to_owned()))
     }))
+}
+
+/// Refuses a file whose lines end in CR alone, which would pass for one long line.
+pub fn check_first_line(line: &str, path: &Path) -> Result<(), Error> {
+    match line.trim().contains('\r') {
+        true => Err(Error::in_file(path, "lines end in CR alone; save the file with LF or CRLF")),
+        false => Ok(()),
+    }
 }
 
 /// All the lines that [`open`] would stream.

@@ -26,15 +26,19 @@ pub enum Error {
     TooLong(#[from] TooLong),
 }
 
-/// [`project`] across the edits that ERRANT finds, which GOPar takes from target to source.
+/// ERRANT's edits between tagged sentences. GOPar aligns from the target to the source.
+pub fn align(target: &[Word], source: &[Word]) -> Result<Vec<Change>, Error> {
+    let reverse = |Change { source, target }| Change { source: target, target: source };
+    Ok(errant::changes(target, source)?.into_iter().map(reverse).collect())
+}
+
+/// [`align`] and [`project`] without a tagger: a source word borrows the lemma and tags of the same
+/// form in the target, if there is one.
 pub fn align_and_project(target: &Tree, source: &[&str]) -> Result<Tree, Error> {
-    // Alignment compares tags. Borrowing the target's saves parsing the source too.
     let known: HashMap<&str, &Word> =
         target.words.iter().rev().map(|word| (&*word.form, word)).collect();
     let word = |form: &&str| known.get(form).map_or_else(|| Word::new(*form), |&same| same.clone());
-    let changes = errant::changes(&target.words, &source.iter().map(word).collect::<Vec<_>>())?;
-    let reverse = |Change { source, target }| Change { source: target, target: source };
-    project(target, source, &changes.into_iter().map(reverse).collect::<Vec<_>>())
+    project(target, source, &align(&target.words, &source.iter().map(word).collect::<Vec<_>>())?)
 }
 
 /// One single-rooted tree over exactly the words of `source`. `edits` are in order.
