@@ -1,7 +1,7 @@
 //! From one batch's scores to its heads, relations and tags.
 
 use emend_engine::{Pass, Result, Tensor};
-use emend_text::tree::{ErrorLabel, best_heads};
+use emend_text::tree::{ErrorLabel, best_heads, best_lemma};
 
 use super::{Parser, Part, Relations};
 
@@ -19,8 +19,10 @@ impl Parser {
         };
         let labels = best_in_each_row(&model.relation_scores(pass, &reading, &heads)?, allowed)?;
         let scores = model.tag_scores(pass, &reading)?;
-        let [upos, xpos, lemmas] = scores.each().map(|scores| best_in_each_row(scores, |_| true));
-        let (upos, xpos, lemmas) = (upos?, xpos?, lemmas?);
+        let upos = best_in_each_row(&scores.upos, |_| true)?;
+        let xpos = best_in_each_row(&scores.xpos, |_| true)?;
+        let lemma_scores = scores.lemma.to_vec()?;
+        let lemma_scores: Vec<&[f32]> = lemma_scores.chunks(scores.lemma.columns()).collect();
 
         let rows = heads.iter().enumerate().filter_map(|(row, &head)| Some((row, head?)));
         for (word, (row, head)) in parts.iter_mut().flat_map(|part| &mut *part.words).zip(rows) {
@@ -28,7 +30,7 @@ impl Parser {
             word.relation.clone_from(&config.relations[labels[row]]);
             word.upos.clone_from(&config.tags.upos[upos[row]]);
             word.xpos.clone_from(&config.tags.xpos[xpos[row]]);
-            word.lemma = self.lemma_rules[lemmas[row]].apply(&word.form);
+            word.lemma = best_lemma(word, &self.lemma_rules, lemma_scores[row]);
         }
         Ok(())
     }

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::Word;
+use crate::english::lexicon;
+
 /// How to get a lemma from a form. As text, for a model's list of classes:
 ///
 /// | Rule | Meaning | Example |
@@ -106,12 +109,46 @@ impl FromStr for LemmaRule {
     }
 }
 
+/// The Penn tags of inflected words, which only English treebanks use.
+const INFLECTED: [&str; 7] = ["NNS", "VBZ", "VBD", "VBG", "VBN", "JJR", "JJS"];
+
+/// The lemma of a tagged `word`, by the rule with the highest score.
+///
+/// A model that reads subwords cannot see spelling, and would as soon make `bodie` of `bodies` as
+/// `movie` of `movies`. So an inflected English word must have an English word for its lemma.
+pub fn best_lemma(word: &Word, rules: &[LemmaRule], scores: &[f32]) -> String {
+    let by_score = |a: &(&LemmaRule, &f32), b: &(&LemmaRule, &f32)| a.1.total_cmp(b.1);
+    let scored = || rules.iter().zip(scores);
+    let apply = |(rule, _): (&LemmaRule, &f32)| rule.apply(&word.form);
+    let best = scored().max_by(by_score).map_or_else(|| word.form.clone(), apply);
+    if !INFLECTED.contains(&&*word.xpos) || is_listed(&best) || !is_listed(&word.form) {
+        return best;
+    }
+    let mut ranked: Vec<_> = scored().collect();
+    ranked.sort_by(by_score);
+    ranked.into_iter().rev().map(apply).find(|lemma| is_listed(lemma)).unwrap_or(best)
+}
+
+fn is_listed(word: &str) -> bool {
+    lexicon::is_vocabulary(word) || lexicon::is_british(&word.to_lowercase())
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn a_listed_inflection_gets_a_listed_lemma() {
+        let rules = ["lower-0+", "lower-1+", "lower-3+y"].map(|rule| rule.parse().unwrap());
+        let lemma = |form: &str, xpos: &str| {
+            best_lemma(&Word { xpos: xpos.into(), ..Word::new(form) }, &rules, &[0.1, 0.6, 0.3])
+        };
+        assert_eq!([lemma("Bodies", "NNS"), lemma("movies", "NNS")], ["body", "movie"]);
+        assert_eq!([lemma("glorbies", "NNS"), lemma("bodies", "FW")], ["glorbie", "bodie"]);
+    }
 
     #[test]
     fn like_words_share_a_rule() {

@@ -8,7 +8,7 @@ pub mod svg;
 mod tokens;
 
 pub use self::decode::best_heads;
-pub use self::lemma::LemmaRule;
+pub use self::lemma::{LemmaRule, best_lemma};
 pub use self::tokens::tokenize;
 
 /// What CoNLL files write for a field without a value.
