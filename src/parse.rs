@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use emend_infer::Relations;
-use emend_text::lines;
 use emend_text::tree::conll::{self, Columns};
 use emend_text::tree::{Tree, svg};
+use emend_text::{lines, output};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::options::ModelOptions;
@@ -77,7 +77,7 @@ pub fn run(args: Args) -> Result<()> {
         match args.format {
             Format::Svg => pictured.append(&mut trees),
             Format::Conllu => progress.suspend(|| {
-                trees.iter().try_for_each(|tree| conll::write(&mut out, tree))?;
+                trees.iter().try_for_each(|tree| write_conllu(&mut out, tree))?;
                 out.flush()
             })?,
         }
@@ -87,6 +87,18 @@ pub fn run(args: Args) -> Result<()> {
         svg::write(&mut out, &pictured)?;
     }
     Ok(out.flush()?)
+}
+
+/// A terminal would obey the input's control characters, so there they are spelt out.
+fn write_conllu(out: &mut impl Write, tree: &Tree) -> io::Result<()> {
+    if !io::stdout().is_terminal() {
+        return conll::write(out, tree);
+    }
+    let mut text = Vec::new();
+    conll::write(&mut text, tree)?;
+    String::from_utf8_lossy(&text)
+        .lines()
+        .try_for_each(|line| writeln!(out, "{}", output::visible(line)))
 }
 
 /// The next sentences, until they have `enough` words.

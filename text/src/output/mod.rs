@@ -104,7 +104,7 @@ pub(crate) fn without_ending(line: &str) -> &str {
 
 /// Spells out the characters that would command a terminal or reorder what it shows. This is
 /// done even in a pipe, because the pipe usually ends in a pager.
-pub(crate) fn visible(text: &str) -> String {
+pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if (c.is_control() && c != '\t')
