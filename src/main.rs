@@ -2,9 +2,13 @@
 
 mod bench;
 mod correct;
+mod detect;
+mod edits;
 mod export;
 mod noise;
 mod options;
+mod parse;
+mod project;
 mod score;
 mod selftest;
 mod train;
@@ -25,6 +29,14 @@ struct Cli {
 enum Command {
     /// Correct the grammar and spelling of prose
     Correct(correct::Args),
+    /// Give each sentence its dependency tree, with errors marked
+    Parse(parse::Args),
+    /// Point at the words that are wrong
+    Detect(detect::Args),
+    /// Project corrected sentences' trees onto the erroneous ones, as GOPar's training data
+    Project(project::Args),
+    /// List the typed edits between sentences and their corrections, as ERRANT does
+    Edits(edits::Args),
     /// Train a model by a recipe
     Train(train::Args),
     /// Show the errors that training synthesises in clean text
@@ -35,7 +47,7 @@ enum Command {
     Export(export::Args),
     /// Check every kernel against its reference
     Selftest(selftest::Args),
-    /// Time kernels or decoding
+    /// Time kernels, decoding or parsing
     #[command(subcommand)]
     Bench(bench::Command),
 }
@@ -43,6 +55,10 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Correct(args) => correct::run(args),
+        Command::Parse(args) => parse::run(args),
+        Command::Detect(args) => detect::run(args),
+        Command::Project(args) => project::run(args),
+        Command::Edits(args) => edits::run(args),
         Command::Train(args) => train::run(args),
         Command::Noise(args) => noise::run(args),
         Command::Score(args) => score::run(args),

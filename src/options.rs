@@ -1,13 +1,13 @@
 //! Options that several commands share.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::num::NonZero;
 use std::str::FromStr;
 use std::{env, thread};
 
 use anyhow::{Result, anyhow};
 use emend_engine::{Device, Error, GpuError, Isa, Precision};
-use emend_infer::Generator;
+use emend_infer::{Generator, Parser};
 use emend_models::DEFAULT_MODEL;
 
 /// Forces a slower instruction set, so that one machine can run each path.
@@ -51,8 +51,13 @@ pub struct DeviceOptions {
 }
 
 /// A closed standard error is no reason to stop.
-fn note(text: std::fmt::Arguments) {
+pub fn note(text: std::fmt::Arguments) {
     let _ = writeln!(io::stderr(), "note: {text}");
+}
+
+/// Whether standard output is a terminal whose user has not declined colour.
+pub fn shows_colour() -> bool {
+    io::stdout().is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 impl DeviceOptions {
@@ -113,9 +118,17 @@ pub struct ModelOptions {
 
 impl ModelOptions {
     pub fn generator(&self) -> Result<Generator> {
+        self.load(Generator::load)
+    }
+
+    pub fn parser(&self) -> Result<Parser> {
+        self.load(Parser::load)
+    }
+
+    pub fn load<T>(&self, open: impl Fn(&str, &Device, Precision) -> Result<T>) -> Result<T> {
         let load = |device: Device| {
             let precision = self.precision.unwrap_or_else(|| device.inference_precision());
-            Generator::load(&self.model, &device, precision)
+            open(&self.model, &device, precision)
         };
         let may_move = self.device.name()? == DeviceName::Auto;
         match load(self.device.device(self.precision)?) {

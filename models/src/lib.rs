@@ -1,15 +1,20 @@
 //! Model definitions, and the Hugging Face folders that they are loaded from and saved to.
 //!
 //! A [`Pretrained`] is a model's files. A [`Loader`] turns their tensors into packed, adapted or
-//! trainable layers, and [`Bart`] is built from whichever it is given.
+//! trainable layers, and [`Bart`] or an [`Encoder`] is built from whichever it is given.
 
 mod adapter;
+mod architecture;
 pub mod atomic;
 pub mod bart;
+mod bert;
+mod built_in;
+mod encoder;
 pub mod hub;
 mod layers;
 mod loader;
 mod packed_cache;
+pub mod parser;
 mod pretrained;
 mod save;
 pub mod tensor_file;
@@ -17,6 +22,9 @@ mod tokenizer;
 
 pub use adapter::Lora;
 pub use bart::Bart;
+pub use built_in::{DEFAULT_MODEL, DEFAULT_PARSER};
+pub use encoder::{Encoder, Pieces};
 pub use loader::{Loader, Parameters, Tuning};
-pub use pretrained::{DEFAULT_MODEL, Pretrained};
+pub use parser::BiaffineParser;
+pub use pretrained::Pretrained;
 pub use tokenizer::Tokenizer;

@@ -1,5 +1,7 @@
 //! Turns stored tensors into layers: packed for inference, or ready for one kind of training.
 
+mod heads;
+
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +11,8 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::layers::{LayerNorm, Linear, LowRank};
 use crate::packed_cache::PackedCache;
-use crate::{Lora, Pretrained};
+use crate::{Lora, Pretrained, parser};
+pub(crate) use heads::Start;
 
 /// Which weights will learn.
 #[derive(Clone, Copy, Debug)]
@@ -30,11 +33,19 @@ pub struct Parameter {
     pub learns: bool,
 }
 
+impl Parameter {
+    /// Whether it is in one of the layers that a parser adds to its encoder.
+    pub fn is_head(&self) -> bool {
+        self.name.starts_with(parser::PREFIX)
+    }
+}
+
 /// The tensors that a tuned model saves, under transformers' or PEFT's names.
 #[derive(Default)]
 pub struct Parameters {
     pub(crate) all: Vec<Parameter>,
     pub(crate) lora: Option<Lora>,
+    pub(crate) heads: Option<parser::Config>,
 }
 
 impl Parameters {
@@ -105,6 +116,14 @@ impl<'a> Loader<'a> {
         Ok(self.parameters)
     }
 
+    /// Lets the files hold a part of the model that is not wanted: the tensors whose names
+    /// contain `part`.
+    pub(crate) fn leave_out(&mut self, part: &str) {
+        let adapted = self.files.adapter.iter().flat_map(|adapter| adapter.tensors.tensor_names());
+        let names = self.files.weights.tensor_names().into_iter().chain(adapted);
+        self.known.extend(names.filter(|name| name.contains(part)));
+    }
+
     pub(crate) fn linear(&mut self, layer: &str, shape: Shape) -> Result<Linear> {
         let name = format!("{layer}.weight");
         let stored = self.stored_name(&[&name])?;
@@ -129,6 +148,7 @@ impl<'a> Loader<'a> {
         Ok(LayerNorm {
             gain: self.tensor(&format!("{layer}.weight"), &[width])?,
             bias: self.tensor(&format!("{layer}.bias"), &[width])?,
+            epsilon: self.files.architecture.epsilon(),
         })
     }
 
@@ -216,16 +236,14 @@ impl<'a> Loader<'a> {
         Ok(tensor)
     }
 
-    /// A file saved without the language-model head leaves `model.` off its names.
     fn stored_name(&mut self, names: &[&str]) -> Result<String> {
         let weights = &self.files.weights;
-        let mut spellings =
-            names.iter().flat_map(|&name| [name, name.trim_start_matches("model.")]);
+        let mut spellings = names.iter().flat_map(|name| self.files.architecture.spellings(name));
         let found = spellings.find(|name| weights.contains(name));
         let found = found.with_context(|| {
             format!("{} has no tensor {}, which its configuration needs", weights.name(), names[0])
         })?;
-        self.known.insert(found.to_owned());
-        Ok(found.to_owned())
+        self.known.insert(found.clone());
+        Ok(found)
     }
 }

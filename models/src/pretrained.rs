@@ -3,20 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::Tokenizer;
 use crate::adapter::{self, Adapter, AdapterConfig, Lora};
+use crate::architecture::Architecture;
 use crate::bart::Config;
+use crate::built_in::{self, BuiltIn};
 use crate::hub::Folder;
+use crate::parser::{self, Heads};
 use crate::tensor_file::TensorFile;
-
-/// The name of the corrector that is built into the executable.
-pub const DEFAULT_MODEL: &str = "default";
-const DEFAULT_CONFIG: &[u8] = include_bytes!("../../assets/corrector/adapter_config.json");
-const DEFAULT_WEIGHTS: &[u8] = include_bytes!("../../assets/corrector/adapter_model.safetensors");
 
 pub(crate) const CONFIG_FILE: &str = "config.json";
 pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
@@ -26,33 +24,41 @@ pub struct Pretrained {
     /// The base model's hub name or absolute path, and its pinned commit: what an adapter records.
     pub(crate) base: String,
     pub(crate) revision: Option<String>,
-    pub(crate) config: Config,
+    pub(crate) architecture: Architecture,
     pub(crate) config_json: Value,
     pub(crate) tokenizer_path: PathBuf,
     pub(crate) weights: TensorFile,
     pub(crate) adapter: Option<Adapter>,
+    pub(crate) heads: Option<Heads>,
     /// Identifies the weights, if they are worth keeping in packed form.
     pub(crate) cache_key: Option<u128>,
 }
 
 impl Pretrained {
-    /// Opens [`DEFAULT_MODEL`], a folder or a hub name, downloading what is missing.
+    /// Opens a built-in model, a folder or a hub name, downloading what is missing.
     pub fn open(name: &str, revision: Option<&str>) -> Result<Self> {
-        if name == DEFAULT_MODEL {
-            let (config, lora) = parse_adapter_config(DEFAULT_CONFIG)?;
-            let tensors = TensorFile::embedded("the built-in adapter", DEFAULT_WEIGHTS)?;
+        if let Some(model) = BuiltIn::named(name) {
+            let (config, lora) = parse_adapter_config(model.adapter_config)?;
+            let adapter = Some(Adapter { lora, tensors: model.adapter_tensors()? });
             let folder = Folder::on_hub(&config.base_model_name_or_path)?;
-            return Self::from_base(folder, config.revision, Some(Adapter { lora, tensors }), true);
+            return Self::from_base(folder, config.revision, adapter, model.heads()?, true);
         }
         let folder = pinned(Folder::locate(name)?, revision);
+        let heads = Heads::open(&folder)?;
         let Some(path) = folder.optional_file(adapter::CONFIG_FILE)? else {
-            return Self::from_base(folder, revision.map(str::to_owned), None, true);
+            return Self::from_base(folder, revision.map(str::to_owned), None, heads, true);
         };
         let (config, lora) = parse_file(&path, parse_adapter_config)?;
         let tensors = TensorFile::open(&folder.file(adapter::WEIGHTS_FILE)?)?;
         let base = Folder::locate_recorded(&config.base_model_name_or_path)
             .with_context(|| format!("cannot open the base model that {} names", path.display()))?;
-        Self::from_base(base, config.revision, Some(Adapter { lora, tensors }), folder.is_on_hub())
+        Self::from_base(
+            base,
+            config.revision,
+            Some(Adapter { lora, tensors }),
+            heads,
+            folder.is_on_hub(),
+        )
     }
 
     /// Only published weights are cached. Local ones change with every training run, and each
@@ -61,34 +67,49 @@ impl Pretrained {
         folder: Folder,
         revision: Option<String>,
         adapter: Option<Adapter>,
+        heads: Option<Heads>,
         published: bool,
     ) -> Result<Self> {
         let folder = pinned(folder, revision.as_deref());
-        let (config, config_json) = parse_file(&folder.file(CONFIG_FILE)?, Config::parse)?;
+        let (architecture, config_json) =
+            parse_file(&folder.file(CONFIG_FILE)?, Architecture::parse)?;
         let tokenizer_path = folder.file(TOKENIZER_FILE)?;
         let weights_path = folder.file(WEIGHTS_FILE)?;
         let weights = TensorFile::open(&weights_path)?;
         let cache_key = match published && folder.is_on_hub() {
-            true => Some(cache_key(&weights_path, adapter.as_ref())?),
+            true => Some(cache_key(&weights_path, adapter.as_ref(), heads.as_ref())?),
             false => None,
         };
         Ok(Self {
             base: folder.portable_name()?,
             revision,
-            config,
+            architecture,
             config_json,
             tokenizer_path,
             weights,
             adapter,
+            heads,
             cache_key,
         })
     }
 
+    /// Whether this is the base of the built-in parser, or an adapter for it.
+    pub fn has_default_base(&self) -> Result<bool> {
+        let (config, _) = parse_adapter_config(built_in::PARSER.adapter_config)?;
+        Ok(self.base == config.base_model_name_or_path)
+    }
+
     /// Fails if saving a model in `folder` would replace or be hidden by a file there.
     pub fn expect_none_in(folder: &Path) -> Result<()> {
-        for name in
-            [WEIGHTS_FILE, CONFIG_FILE, TOKENIZER_FILE, adapter::WEIGHTS_FILE, adapter::CONFIG_FILE]
-        {
+        for name in [
+            WEIGHTS_FILE,
+            CONFIG_FILE,
+            TOKENIZER_FILE,
+            adapter::WEIGHTS_FILE,
+            adapter::CONFIG_FILE,
+            parser::WEIGHTS_FILE,
+            parser::CONFIG_FILE,
+        ] {
             let taken = folder.join(name).exists();
             ensure!(
                 !taken,
@@ -99,14 +120,25 @@ impl Pretrained {
         Ok(())
     }
 
-    pub fn config(&self) -> &Config {
-        &self.config
+    /// The configuration of a model that can write text, which an encoder alone cannot.
+    pub fn config(&self) -> Result<&Config> {
+        match &self.architecture {
+            Architecture::Bart(config) => Ok(config),
+            Architecture::Bert(_) => {
+                bail!("{} has no decoder: it can be a parser's encoder, not a corrector", self.base)
+            }
+        }
+    }
+
+    /// `None` unless the model is a parser.
+    pub fn parser_config(&self) -> Option<&parser::Config> {
+        self.heads.as_ref().map(|heads| &heads.config)
     }
 
     pub fn tokenizer(&self) -> Result<Tokenizer> {
         parse_file(&self.tokenizer_path, |bytes| {
             let tokenizer = Tokenizer::from_json(bytes)?;
-            let (tokens, rows) = (tokenizer.vocab_size(), self.config.vocab_size);
+            let (tokens, rows) = (tokenizer.vocab_size(), self.architecture.vocab_size());
             ensure!(tokens <= rows, "it has {tokens} tokens, but the model has only {rows}");
             Ok(tokenizer)
         })
@@ -120,7 +152,7 @@ fn pinned(folder: Folder, revision: Option<&str>) -> Folder {
     }
 }
 
-fn parse_file<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+pub(crate) fn parse_file<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     parse(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
         .with_context(|| path.display().to_string())
@@ -134,7 +166,7 @@ fn parse_adapter_config(bytes: &[u8]) -> Result<(AdapterConfig, Lora)> {
 
 /// The hub's cache names a file by its content's hash, so the base's real path stands in for
 /// hashing half a gigabyte at every start.
-fn cache_key(weights: &Path, adapter: Option<&Adapter>) -> Result<u128> {
+fn cache_key(weights: &Path, adapter: Option<&Adapter>, heads: Option<&Heads>) -> Result<u128> {
     let mut hash = Xxh3::new();
     let path = fs::canonicalize(weights)?;
     // Where links cannot be made, the file sits in a folder named after its commit.
@@ -143,5 +175,6 @@ fn cache_key(weights: &Path, adapter: Option<&Adapter>) -> Result<u128> {
         hash.update(&adapter.lora.scale().to_le_bytes());
         hash.update(adapter.tensors.contents());
     }
+    heads.iter().for_each(|heads| hash.update(heads.tensors.contents()));
     Ok(hash.digest128())
 }

@@ -6,9 +6,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+use crate::architecture::Architecture;
 use crate::pretrained::{CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE};
 use crate::tensor_file::{self, Entry, Storage, TensorFile};
-use crate::{Parameters, Pretrained, adapter, atomic};
+use crate::{Parameters, Pretrained, adapter, atomic, bart, parser};
 
 /// Older configurations carry these, and bart-base's are for summaries: they forbid a corrector
 /// from repeating what its input repeats.
@@ -32,37 +33,50 @@ impl Parameters {
                 parameter.tensor.to_vec()?.iter().all(|x| x.abs() <= half::f16::MAX.to_f32());
             ensure!(fits, "{} has grown too large to save as f16", parameter.name);
         }
-        let entries = self
-            .all
-            .iter()
-            .map(|p| Entry::tensor(p.name.clone(), &p.shape, &p.tensor, storage))
-            .collect();
-        let save_weights =
-            || tensor_file::write(&folder.join(self.weights_file()), entries, ("format", "pt"));
+        let write = |file: &str, heads: bool| {
+            let chosen = self.all.iter().filter(|p| p.is_head() == heads);
+            let entries =
+                chosen.map(|p| Entry::tensor(p.name.clone(), &p.shape, &p.tensor, storage));
+            tensor_file::write(&folder.join(file), entries.collect(), ("format", "pt"))
+        };
+        let save_weights = || write(self.weights_file(), false);
         let save_json = |name: &str, value: &Value| {
             atomic::write_bytes(&folder.join(name), format!("{value:#}\n").as_bytes())
         };
+        if let Some(config) = &self.heads {
+            write(parser::WEIGHTS_FILE, true)?;
+            save_json(parser::CONFIG_FILE, &serde_json::to_value(config)?)?;
+        }
         // The file that marks a folder as a model comes last.
         if let Some(lora) = self.lora {
             save_weights()?;
-            return save_json(
-                adapter::CONFIG_FILE,
-                &lora.config_json(&origin.base, origin.revision.as_deref()),
-            );
+            return save_json(adapter::CONFIG_FILE, &lora.config_json(origin));
         }
         save_weights()?;
         let tokenizer = &origin.tokenizer_path;
         let tokenizer =
             fs::read(tokenizer).with_context(|| format!("cannot read {}", tokenizer.display()))?;
         atomic::write_bytes(&folder.join(TOKENIZER_FILE), &tokenizer)?;
-        save_json("generation_config.json", &generation_config(origin))?;
+        match &origin.architecture {
+            Architecture::Bart(config) => {
+                save_json("generation_config.json", &generation_config(origin, config))?
+            }
+            Architecture::Bert(_) => {
+                save_json("tokenizer_config.json", &tokenizer_config(&tokenizer))?
+            }
+        }
         save_json(CONFIG_FILE, &model_config(origin))
     }
 
     /// Takes back the values that [`Parameters::save`] wrote.
     pub fn restore(&self, folder: &Path) -> Result<()> {
-        let file = TensorFile::open(&folder.join(self.weights_file()))?;
-        self.learning().try_for_each(|p| Ok(p.tensor.assign(&file.read(&p.name, &p.shape)?)?))
+        let open = |name| TensorFile::open(&folder.join(name));
+        let weights = open(self.weights_file())?;
+        let heads = self.heads.as_ref().map(|_| open(parser::WEIGHTS_FILE)).transpose()?;
+        self.learning().try_for_each(|p| {
+            let file = heads.as_ref().filter(|_| p.is_head()).unwrap_or(&weights);
+            Ok(p.tensor.assign(&file.read(&p.name, &p.shape)?)?)
+        })
     }
 
     /// The name of the file that holds the saved values.
@@ -78,16 +92,27 @@ fn model_config(origin: &Pretrained) -> Value {
             !GENERATION_KEYS.contains(&key.as_str())
                 && !["_name_or_path", "torch_dtype"].contains(&key.as_str())
         });
-        config.insert("architectures".into(), json!(["BartForConditionalGeneration"]));
         config.insert("dtype".into(), json!("float32"));
-        // CTranslate2's converter needs this, though transformers no longer writes it.
-        config.insert("normalize_before".into(), json!(false));
+        let class = match &origin.architecture {
+            Architecture::Bart(_) => {
+                // CTranslate2's converter needs this, though transformers no longer writes it.
+                config.insert("normalize_before".into(), json!(false));
+                "BartForConditionalGeneration"
+            }
+            Architecture::Bert(encoder) => encoder.family.class(),
+        };
+        config.insert("architectures".into(), json!([class]));
     }
     config
 }
 
-fn generation_config(origin: &Pretrained) -> Value {
-    let config = &origin.config;
+/// Unless told otherwise, transformers lowercases for WordPiece whatever `tokenizer.json` says.
+fn tokenizer_config(tokenizer: &[u8]) -> Value {
+    let tokenizer: Value = serde_json::from_slice(tokenizer).unwrap_or_default();
+    json!({ "do_lower_case": tokenizer["normalizer"]["lowercase"] == true })
+}
+
+fn generation_config(origin: &Pretrained, config: &bart::Config) -> Value {
     json!({
         "bos_token_id": config.bos_token_id,
         "eos_token_id": config.eos_token_id,

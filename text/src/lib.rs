@@ -1,8 +1,10 @@
 //! Sentences, edits, file formats and scorers.
 
 pub mod correction;
+pub mod detection;
 pub mod edit;
 mod english;
+pub mod errant;
 pub mod lines;
 pub mod m2;
 pub mod output;
@@ -11,4 +13,6 @@ pub mod rewrite;
 pub mod score;
 pub mod segment;
 mod token;
+mod token_edits;
 pub mod tokenized;
+pub mod tree;

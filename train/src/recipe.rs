@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use emend_corpus::source::SourceSpec;
+use emend_corpus::source::{Format, SourceSpec};
 use emend_engine::{Device, Precision};
+use emend_models::parser::Sizes;
 use emend_models::tensor_file::Storage;
 use emend_models::{Lora, Tuning};
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,8 @@ pub struct Recipe {
     pub precision: Option<String>,
     data_dir: Option<PathBuf>,
     pub(crate) model: Model,
+    /// With this table, the recipe trains a parser on the base's encoder.
+    pub(crate) parser: Option<Sizes>,
     #[serde(rename = "stage")]
     pub(crate) stages: Vec<Stage>,
     /// Relative paths start here.
@@ -47,6 +50,8 @@ pub(crate) struct Stage {
     pub name: String,
     pub data: Vec<SourceSpec>,
     pub validation: Vec<SourceSpec>,
+    /// The parser that gives parallel text its trees. By default, the first stage's.
+    pub teacher: Option<String>,
     /// Pairs with more tokens than this on either side are skipped.
     pub max_tokens: usize,
     pub epochs: Option<u64>,
@@ -56,9 +61,18 @@ pub(crate) struct Stage {
     /// Not recorded in checkpoints, so that a run that diverged can resume at a lower rate.
     #[serde(skip_serializing)]
     pub learning_rate: f32,
+    /// For the layers that a parser adds to its encoder. By default, `learning_rate`.
+    #[serde(skip_serializing)]
+    pub head_learning_rate: Option<f32>,
     pub schedule: Schedule,
     pub warmup_steps: u64,
+    /// The warm-up as a share of the stage, for data whose size the recipe cannot know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warmup_share: Option<f32>,
     pub betas: [f32; 2],
+    /// AdamW's. By default, 1e-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epsilon: Option<f32>,
     pub weight_decay: f32,
     pub clip_norm: f32,
     pub dropout: f32,
@@ -75,15 +89,19 @@ impl Default for Stage {
             name: "train".into(),
             data: Vec::new(),
             validation: Vec::new(),
+            teacher: None,
             max_tokens: 128,
             epochs: None,
             max_steps: None,
             batch_tokens: 1024,
             accumulate: 1,
             learning_rate: 1e-4,
+            head_learning_rate: None,
             schedule: Schedule::Linear,
             warmup_steps: 0,
+            warmup_share: None,
             betas: [0.9, 0.999],
+            epsilon: None,
             weight_decay: 0.0,
             clip_norm: 1.0,
             dropout: 0.0,
@@ -99,6 +117,19 @@ impl Stage {
     /// `None` when only `max_steps` ends the stage.
     pub fn epoch_limit(&self) -> Option<u64> {
         self.epochs.or(self.max_steps.is_none().then_some(1))
+    }
+
+    /// The number of steps in the warm-up.
+    pub fn warmup(&self, steps_in_epoch: usize) -> u64 {
+        let Some(share) = self.warmup_share else { return self.warmup_steps };
+        let by_epochs = self.epoch_limit().map(|limit| limit.saturating_mul(steps_in_epoch as u64));
+        let steps = by_epochs.into_iter().chain(self.max_steps).min().unwrap_or(0);
+        (f64::from(share) * steps as f64).round() as u64
+    }
+
+    /// Whether a parser would be given sentences without their trees.
+    pub fn needs_teacher(&self) -> bool {
+        self.data.iter().chain(&self.validation).any(|source| source.format != Format::Conllu)
     }
 
     fn check(&self) -> Result<()> {
@@ -119,6 +150,7 @@ impl Stage {
         for (key, value) in [
             ("dropout", self.dropout),
             ("label_smoothing", self.label_smoothing),
+            ("warmup_share", self.warmup_share.unwrap_or(0.0)),
             ("betas", self.betas[0]),
             ("betas", self.betas[1]),
         ] {
@@ -129,6 +161,7 @@ impl Stage {
         }
         for (key, value) in [
             ("learning_rate", self.learning_rate),
+            ("head_learning_rate", self.head_learning_rate.unwrap_or(0.0)),
             ("weight_decay", self.weight_decay),
             ("clip_norm", self.clip_norm),
         ] {
@@ -137,6 +170,14 @@ impl Stage {
                 "{key} must be a number from 0 up, not {value}"
             );
         }
+        ensure!(
+            self.epsilon.is_none_or(|epsilon| epsilon.is_finite() && epsilon > 0.0),
+            "epsilon must be a number above 0"
+        );
+        ensure!(
+            self.warmup_share.is_none() || self.warmup_steps == 0,
+            "set warmup_steps or warmup_share, not both"
+        );
         let wants_validation = self.patience.is_some() || self.validate_every.is_some();
         ensure!(
             !wants_validation || !self.validation.is_empty(),
@@ -174,7 +215,27 @@ impl Recipe {
                 "lora needs a rank from 1 to 1024 and an alpha above 0"
             );
         }
+        recipe.check_parser()?;
         Ok(recipe)
+    }
+
+    fn check_parser(&self) -> Result<()> {
+        let Some(sizes) = self.parser else {
+            let parses =
+                |stage: &Stage| stage.teacher.is_some() || stage.head_learning_rate.is_some();
+            ensure!(
+                !self.stages.iter().any(parses),
+                "teacher and head_learning_rate need [parser]"
+            );
+            return Ok(());
+        };
+        let first = &self.stages[0];
+        ensure!(
+            first.teacher.is_some() || !first.needs_teacher(),
+            "stage `{}` has text without trees: name a teacher, or put a stage of treebanks first",
+            first.name
+        );
+        sizes.check()
     }
 
     pub(crate) fn tuning(&self) -> Tuning {
@@ -211,12 +272,12 @@ impl Recipe {
     /// All that decides the weights up to the end of a stage. Later stages may still change.
     pub(crate) fn settings_through(&self, stage: usize) -> serde_json::Value {
         let stages: Vec<&Stage> = self.stages.iter().take(stage + 1).collect();
-        serde_json::json!({ "seed": self.seed, "model": self.model, "stage": stages })
+        serde_json::json!({ "seed": self.seed, "model": self.model, "parser": self.parser, "stage": stages })
     }
 
     /// All that the processes of one run must agree on.
     pub(crate) fn shared_settings(&self) -> String {
-        format!("{:?}", (self.seed, &self.model, &self.stages))
+        format!("{:?}", (self.seed, &self.model, self.parser, &self.stages))
     }
 }
 
@@ -273,6 +334,15 @@ mod tests {
     }
 
     #[test]
+    fn a_warm_up_share_is_of_the_nearer_limit() {
+        let warmup = |limit| {
+            let settings = ["stage.0.warmup_share=0.1", "stage.0.epochs=10", limit];
+            parse(RECIPE, &settings).unwrap().stages[0].warmup(30)
+        };
+        assert_eq!(["stage.0.max_steps=900", "stage.0.max_steps=50"].map(warmup), [30, 5]);
+    }
+
+    #[test]
     fn mistakes_are_named() {
         let in_file = parse(&format!("{RECIPE}\nlearning_rat = 1"), &[]).unwrap_err();
         assert!(in_file.contains("line 8") && in_file.contains("learning_rat"), "{in_file}");
@@ -280,6 +350,8 @@ mod tests {
             ("stage.0.epoch=3", "unknown field `epoch`"),
             ("stage.1.epochs=3", "index below 1"),
             ("stage.0.dropout=1", "dropout must be"),
+            ("stage.0.warmup_share=10", "warmup_share must be"),
+            ("stage.0.epsilon=0", "epsilon must be"),
             ("stage.0.accumulate=0", "accumulate must be"),
             ("stage.0.patience=2", "need validation data"),
             ("seed", "KEY=VALUE"),
