@@ -42,7 +42,7 @@ pub fn train(
     }
     let run = Run { recipe, folder, device, precision, team };
     let files = Pretrained::open(&recipe.model.base, recipe.model.revision.as_deref())?;
-    let mut loader = Loader::new(&files, device, precision, recipe.tuning())?;
+    let mut loader = Loader::new(&files, device, precision, recipe.model.tuning(recipe.seed))?;
     if let Some(sizes) = recipe.parser {
         let task = Parsing::load(run, sizes, &files, &mut loader)?;
         return train_task(run, &files, task, loader.finish()?, observe);
