@@ -1,10 +1,12 @@
 //! Sentences, edits, file formats and scorers.
 
+pub mod chinese;
 pub mod correction;
 pub mod detection;
 pub mod edit;
 mod english;
 pub mod errant;
+pub mod language;
 pub mod lines;
 pub mod m2;
 pub mod output;

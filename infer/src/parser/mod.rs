@@ -2,12 +2,15 @@
 
 mod annotate;
 
+use std::ops::Range;
+
 use anyhow::{Context, Error, Result, ensure};
 use emend_engine::{Device, Precision};
 use emend_models::parser::Sentence;
 use emend_models::{
     BiaffineParser, DEFAULT_MODEL, DEFAULT_PARSER, Loader, Pieces, Pretrained, Tuning,
 };
+use emend_text::language::Language;
 use emend_text::tree::{LemmaRule, Tree, Word};
 
 /// Scores take the square of a sentence's length, so a longer one is parsed in parts.
@@ -76,6 +79,15 @@ impl Parser {
 
     pub fn pieces(&self) -> &Pieces {
         &self.pieces
+    }
+
+    pub fn language(&self) -> Language {
+        self.model.config().language()
+    }
+
+    /// One sentence of raw text as this parser's tokens, yet to be parsed, and the bytes of each.
+    pub fn tokenize(&self, text: &str) -> (Tree, Vec<Range<usize>>) {
+        (self.language().tree(text), self.language().tokenize(text))
     }
 
     /// Sets each word's lemma, tags, head and relation, from the forms alone.

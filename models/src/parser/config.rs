@@ -1,10 +1,13 @@
 //! `parser.json`: the sizes of a parser's own layers, and the labels that they choose among.
 
 use anyhow::{Result, ensure};
+use emend_text::language::Language;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const FORMAT_VERSION: u32 = 1;
+const FIRST_VERSION: u32 = 1;
+/// Adds `language`, which an older emend would ignore. English parsers do without it.
+const FORMAT_VERSION: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -60,6 +63,8 @@ impl<T> Tags<T> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Config {
     format_version: u32,
+    #[serde(default, skip_serializing_if = "Language::is_english")]
+    language: Language,
     pub sizes: Sizes,
     pub relations: Vec<String>,
     pub tags: Tags<Vec<String>>,
@@ -67,14 +72,24 @@ pub struct Config {
 
 impl Config {
     pub fn new(sizes: Sizes, relations: Vec<String>, tags: Tags<Vec<String>>) -> Self {
-        Self { format_version: FORMAT_VERSION, sizes, relations, tags }
+        Self { format_version: FIRST_VERSION, language: Language::English, sizes, relations, tags }
+    }
+
+    pub fn in_language(self, language: Language) -> Self {
+        let format_version = if language.is_english() { FIRST_VERSION } else { FORMAT_VERSION };
+        Self { format_version, language, ..self }
+    }
+
+    /// Decides the parser's tokens: English words, or Chinese characters.
+    pub fn language(&self) -> Language {
+        self.language
     }
 
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self> {
         let version = &serde_json::from_slice::<Value>(bytes)?["format_version"];
         ensure!(
-            version == FORMAT_VERSION,
-            "it has format version {version}, and this emend reads {FORMAT_VERSION}"
+            version == FIRST_VERSION || version == FORMAT_VERSION,
+            "it has format version {version}, and this emend reads up to {FORMAT_VERSION}"
         );
         let config: Self = serde_json::from_slice(bytes)?;
         config.sizes.check()?;

@@ -1,5 +1,6 @@
 //! Dependency trees.
 
+mod characters;
 pub mod conll;
 mod decode;
 mod lemma;

@@ -12,7 +12,7 @@ use super::{Multiword, Tree, UNSPECIFIED, Word};
 use crate::english::lexicon::{BARE_CONTRACTIONS, Class};
 use crate::{token, tokenized};
 
-const NO_SPACE_AFTER: &str = "SpaceAfter=No";
+pub(super) const NO_SPACE_AFTER: &str = "SpaceAfter=No";
 
 /// Like the bare contractions (`dont`), these are two words with no apostrophe to show it.
 const RUN_TOGETHER: Class = Class("gonna gotta outta wanna");
