@@ -1,5 +1,7 @@
 //! `emend edits`: ERRANT's edits between sentences and their corrections, as M2.
 
+mod chinese;
+
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +11,7 @@ use emend_text::errant::{Analyses, Versions};
 use emend_text::{lines, m2};
 use indicatif::ProgressBar;
 
+pub use self::chinese::TableOptions;
 use crate::options::ModelOptions;
 use crate::score::check_stdin_is_read_once;
 
@@ -17,20 +20,29 @@ const SENTENCES_AT_ONCE: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The uncorrected sentences, space-tokenised, one on each line; `-` is standard input
+    /// The uncorrected sentences, one on each line; `-` is standard input. English is
+    /// space-tokenised. Chinese is unsegmented, and may be in MuCGEC's columns
     #[arg(long, value_name = "FILE", default_value = "-")]
     source: PathBuf,
     /// Their corrections, one file for each annotator. A blank line gives no correction
-    #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    #[arg(required_unless_present = "lang", required_if_eq("lang", "en"))]
     target: Vec<PathBuf>,
     /// The sentences' language
-    #[arg(long, value_parser = ["en"], default_value = "en")]
+    #[arg(long, value_parser = ["en", "zh"], default_value = "en")]
     lang: String,
+    #[command(flatten)]
+    tables: TableOptions,
     #[command(flatten)]
     model: ModelOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
+    check_stdin_is_read_once(args.target.iter().chain([&args.source]).map(PathBuf::as_path))?;
+    if args.lang == "zh" {
+        return chinese::run(&args.source, &args.target, &args.tables.load()?);
+    }
+    ensure!(args.tables.tables.is_none(), "--tables is for Chinese; add --lang zh");
     let sentences = read(&args.source, &args.target)?;
     let parser = args.model.parser()?;
     let mut out = BufWriter::new(io::stdout().lock());
@@ -39,7 +51,6 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn read(source: &Path, targets: &[PathBuf]) -> Result<Vec<Versions>> {
-    check_stdin_is_read_once(targets.iter().map(PathBuf::as_path).chain([source]))?;
     let sources = lines::read(source)?;
     let corrections =
         targets.iter().map(|path| lines::read(path)).collect::<Result<Vec<_>, _>>()?;
@@ -47,20 +58,25 @@ fn read(source: &Path, targets: &[PathBuf]) -> Result<Vec<Versions>> {
     let shortest = corrections.iter().map(Vec::len).fold(sources.len(), usize::min);
     let count = shortest.max(lines::trim_end(&sources).len());
     for (path, lines) in targets.iter().zip(&corrections) {
-        ensure!(
-            lines::has_count(lines, count),
-            "line counts differ: {} in {}, {} in {}; a missing correction is a blank line",
-            sources.len(),
-            lines::display_name(source),
-            lines.len(),
-            lines::display_name(path),
-        );
+        check_count(lines, path, count, source)?;
     }
     let versions = |(index, source): (usize, String)| {
         let targets = (0..).zip(corrections.iter().map(|lines| lines[index].clone()));
         Versions { source, targets: targets.filter(|(_, line)| !line.trim().is_empty()).collect() }
     };
     Ok(sources.into_iter().take(count).enumerate().map(versions).collect())
+}
+
+/// Checks that the `lines` of `path` are one for each of the `count` sentences of `source`.
+fn check_count(lines: &[String], path: &Path, count: usize, source: &Path) -> Result<()> {
+    ensure!(
+        lines::has_count(lines, count),
+        "line counts differ: {count} in {}, {} in {}; a missing correction is a blank line",
+        lines::display_name(source),
+        lines.len(),
+        lines::display_name(path),
+    );
+    Ok(())
 }
 
 /// Passes each sentence's edits to `deliver`, in order. Errors call the sentences' file `path`.

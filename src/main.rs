@@ -35,7 +35,7 @@ enum Command {
     Detect(detect::Args),
     /// Project corrected sentences' trees onto the erroneous ones, as GOPar's training data
     Project(project::Args),
-    /// List the typed edits between sentences and their corrections, as ERRANT does
+    /// List the typed edits between sentences and their corrections, as ERRANT or ChERRANT does
     Edits(edits::Args),
     /// Train a model by a recipe
     Train(train::Args),

@@ -1,5 +1,6 @@
 //! `emend score`: compare a system's output with human corrections.
 
+mod cherrant;
 mod errant;
 mod ged;
 mod las;
@@ -45,6 +46,8 @@ enum Metric {
     },
     /// ERRANT precision, recall and F0.5 by error type, as in BEA-19
     Errant(errant::Args),
+    /// ChERRANT precision, recall and F0.5 for Chinese, as in MuCGEC
+    Cherrant(cherrant::Args),
     /// Precision, recall and F0.5 of the tokens marked as incorrect
     Ged(ged::Args),
     /// Attachment scores of dependency trees, as in CoNLL 2018
@@ -92,6 +95,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Metric::M2 { hyp, gold } => score_m2(&hyp.path, gold)?,
         Metric::Gleu { hyp, source, refs } => score_gleu(&hyp.path, source, refs)?,
         Metric::Errant(args) => errant::score(args)?,
+        Metric::Cherrant(args) => cherrant::score(args)?,
         Metric::Ged(files) => ged::score(files)?,
         Metric::Las(files) => las::score(files)?,
     };

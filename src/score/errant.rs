@@ -1,5 +1,6 @@
 //! `emend score errant`: compare a system's edits with the gold ones, by error type.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -62,7 +63,7 @@ pub(super) fn score(args: &Args) -> Result<Report> {
         Some(Unit::Span) => (Criterion::Span, "spans"),
         Some(Unit::Token) => (Criterion::Token, "tokens"),
     };
-    let Score { total, by_type } = errant::score(&hypotheses, &gold, criterion)?;
+    let Score { total, by_type, .. } = errant::score(&hypotheses, &gold, criterion)?;
 
     let Report { mut text, mut json } = Report::of_counts(total, unit);
     text += match args.reextract {
@@ -72,12 +73,17 @@ pub(super) fn score(args: &Args) -> Result<Report> {
     if hypotheses.iter().any(|sentence| sentence.annotators.len() > 1) {
         text += "Note      each sentence counts by the best of its several hypotheses\n";
     }
-    text += &format!("\n{:16}Correct Proposed     Gold Precision Recall   F0.5", "Type");
-    text.extend(by_type.iter().map(|(kind, &counts)| row(kind, counts)));
     json["spans"] = json!(if args.reextract { "re-extracted" } else { "gold" });
-    json["types"] =
-        by_type.into_iter().map(|(kind, counts)| (kind, counts_as_json(counts))).collect();
-    Ok(Report { text, json })
+    let mut report = Report { text, json };
+    add_types(&mut report, &by_type);
+    Ok(report)
+}
+
+/// Adds the table by error type.
+pub(super) fn add_types(Report { text, json }: &mut Report, by_type: &BTreeMap<String, Counts>) {
+    *text += &format!("\n{:16}Correct Proposed     Gold Precision Recall   F0.5", "Type");
+    text.extend(by_type.iter().map(|(kind, &counts)| row(kind, counts)));
+    json["types"] = by_type.iter().map(|(kind, &counts)| (kind, counts_as_json(counts))).collect();
 }
 
 /// Checks the hypotheses against `gold`, so that no parser is loaded in vain.

@@ -1,5 +1,6 @@
 //! Sentences, edits, file formats and scorers.
 
+pub mod cherrant;
 pub mod chinese;
 pub mod correction;
 pub mod detection;

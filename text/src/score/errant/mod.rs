@@ -24,6 +24,8 @@ pub enum Criterion {
 pub struct Score {
     pub total: Counts,
     pub by_type: BTreeMap<String, Counts>,
+    /// Each sentence's share of `total`.
+    pub sentences: Vec<Counts>,
 }
 
 /// An edit, or one token of it, as it is compared.
@@ -45,7 +47,8 @@ pub fn score(
     check_sources(hypotheses, gold)?;
     let mut total = Counts::default();
     let mut by_type: BTreeMap<&str, Counts> = BTreeMap::new();
-    for (hypothesis, gold) in hypotheses.iter().zip(gold) {
+    let mut sentences = vec![Counts::default(); gold.len()];
+    for ((hypothesis, gold), share) in hypotheses.iter().zip(gold).zip(&mut sentences) {
         let (hypotheses, golds) = (annotators(hypothesis, criterion), annotators(gold, criterion));
         let pairs = hypotheses.iter().flat_map(|one| golds.iter().map(move |other| (one, other)));
         let best = pairs
@@ -59,11 +62,12 @@ pub fn score(
             for (kind, outcome) in outcomes(hypothesis, gold) {
                 let counts = by_type.entry(kind).or_default();
                 *counts = *counts + outcome;
+                *share = *share + outcome;
             }
         }
     }
     let by_type = by_type.into_iter().map(|(kind, counts)| (kind.to_owned(), counts)).collect();
-    Ok(Score { total, by_type })
+    Ok(Score { total, by_type, sentences })
 }
 
 /// Checks that the two files are about the same sentences.
