@@ -4,8 +4,10 @@ mod common;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
+use std::thread;
+use std::time::Duration;
 
 use common::{TINY_BART, emend, fails, succeeds};
 use emend_text::tree::Tree;
@@ -85,10 +87,17 @@ impl Workshop {
     }
 
     fn logged(&self, out: &str, field: &str) -> Vec<f64> {
-        let log = fs::read_to_string(self.path(out).join("log.jsonl")).unwrap();
+        let log = fs::read_to_string(self.path(out).join("log.jsonl")).unwrap_or_default();
         log.lines()
             .filter_map(|line| serde_json::from_str::<Value>(line).ok()?[field].as_f64())
             .collect()
+    }
+
+    fn assert_same_weights(&self, one: &str, other: &str) {
+        for file in ["model.safetensors", "parser.safetensors", "teacher/parser.safetensors"] {
+            let [one, other] = [one, other].map(|out| fs::read(self.path(out).join(file)).unwrap());
+            assert!(one == other, "{file}");
+        }
     }
 }
 
@@ -167,10 +176,44 @@ fn a_run_that_gains_its_second_stage_later_reaches_the_same_weights() {
     succeeds(&mut workshop.train(emend(), "grown", &settings[..1]));
     workshop.write("recipe.toml", &recipe);
     succeeds(&mut workshop.train(emend(), "grown", &settings));
-    for file in ["model.safetensors", "parser.safetensors", "teacher/parser.safetensors"] {
-        let [whole, grown] = ["whole", "grown"].map(|out| fs::read(workshop.path(out).join(file)));
-        assert!(whole.unwrap() == grown.unwrap(), "{file}");
+    workshop.assert_same_weights("whole", "grown");
+}
+
+/// The resumed run has also lost the examples that the teacher made in earlier epochs.
+#[test]
+fn a_run_killed_inside_each_stage_resumes_to_the_same_weights() {
+    let workshop = Workshop::new();
+    let settings = [
+        ["stage.0.epochs=20", "stage.0.batch_tokens=16", "stage.0.checkpoint_every=3"],
+        ["stage.1.epochs=12", "stage.1.batch_tokens=16", "stage.1.checkpoint_every=3"],
+        ["stage.0.validate_every=7", "stage.1.data.0.noise=2", "stage.1.data.1.take=3"],
+    ];
+    let train = |out| workshop.train(emend(), out, settings.as_flattened());
+    let steps = |out| workshop.logged(out, "gradient_norm");
+    succeeds(&mut train("whole"));
+    let all = steps("whole").len();
+
+    for stop in [5, all * 3 / 4] {
+        let mut run = train("broken").stderr(Stdio::null()).spawn().unwrap();
+        while steps("broken").len() < stop && run.try_wait().unwrap().is_none() {
+            thread::sleep(Duration::from_millis(1));
+        }
+        run.kill().unwrap();
+        run.wait().unwrap();
     }
+    assert!(workshop.path("broken/teacher").exists());
+    succeeds(&mut train("broken"));
+    assert_eq!(steps("broken"), steps("whole"));
+    workshop.assert_same_weights("whole", "broken");
+}
+
+#[test]
+fn a_control_character_in_a_treebank_s_tag_does_not_spoil_the_model() {
+    let workshop = Workshop::new();
+    let treebank = fs::read_to_string(workshop.path("trees.conllu")).unwrap();
+    workshop.write("trees.conllu", &treebank.replacen("NOUN", "NOUN\u{7f}", 1));
+    succeeds(&mut workshop.train(emend(), "out", &BRIEFLY));
+    assert_eq!(workshop.parse(&workshop.path("out"), "", "Go.").len(), 1);
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub use self::treebank::Treebank;
 use crate::noise::Noiser;
 
 /// A sentence that may have errors, and its correction.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Pair {
     pub source: String,
     pub target: String,
@@ -72,6 +72,12 @@ impl Source {
     /// How many pairs every epoch has.
     pub fn pairs_per_epoch(&self) -> usize {
         self.spec.take.unwrap_or(self.sentences.len())
+    }
+
+    /// Whether a sentence has the same errors in every epoch that draws it.
+    pub fn has_fixed_errors(&self) -> bool {
+        self.spec.noise_rate().is_none_or(|rate| rate == 0.0)
+            && self.spec.keep.is_none_or(|keep| keep == 0.0 || keep == 1.0)
     }
 
     /// The pairs of `epoch`, counted from 0. They depend on nothing but the two arguments, so a

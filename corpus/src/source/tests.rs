@@ -141,3 +141,18 @@ fn a_spec_survives_serialising_and_refuses_unknown_keys() {
     let refusal = toml::from_str::<SourceSpec>(&(table + "tkae = 1")).unwrap_err();
     assert!(refusal.to_string().contains("unknown field `tkae`"));
 }
+
+#[test]
+fn errors_are_fixed_unless_they_are_drawn() {
+    for (options, is_fixed) in [
+        ("format = 'marked'", true),
+        ("format = 'marked'; take = 1", true),
+        ("format = 'marked'; keep = 0.5", false),
+        ("format = 'marked'; noise = 1", false),
+        ("format = 'text'", false),
+        ("format = 'text'; noise = 0", true),
+    ] {
+        let source = load(&format!("path = 'a'; {options}"), &[("a", "He {go|goes}.\n")]).unwrap();
+        assert_eq!(source.has_fixed_errors(), is_fixed, "{options}");
+    }
+}

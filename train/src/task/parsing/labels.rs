@@ -8,8 +8,9 @@ use emend_text::tree::{ErrorLabel, LemmaRule, UNSPECIFIED, Word};
 /// Rarer rules mostly undo a treebank's typing errors.
 const FEWEST_USES_OF_A_RULE: usize = 3;
 
+/// A parser with a control character in a label would not load again.
 fn specified(field: &str) -> Option<String> {
-    (field != UNSPECIFIED).then(|| field.to_owned())
+    (field != UNSPECIFIED && !field.contains(char::is_control)).then(|| field.to_owned())
 }
 
 fn lemma_rule(word: &Word) -> Option<String> {

@@ -1,13 +1,16 @@
 //! Training a parser: an ordinary one on a treebank, and GOPar on projected trees.
 
+mod kept;
 mod labels;
 mod trees;
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use emend_corpus::source::SourceSpec;
+use emend_corpus::source::{Pair, SourceSpec};
 use emend_engine::{Device, Loss, Pass};
 use emend_infer::{Parser, Relations};
 use emend_models::parser::{Config, Gold, Sentence, Sizes};
@@ -20,16 +23,18 @@ use crate::Recipe;
 use crate::data::{Batch, Epoch, derive_seed};
 use crate::run::Run;
 use crate::team::{Team, fingerprint};
+use kept::Kept;
 use labels::Places;
-use trees::Corpus;
+use trees::{Corpus, PAIRS_AT_ONCE, project_pairs};
 
 /// Where a run keeps its first stage's model, once a second stage begins.
 pub(crate) const TEACHER_FOLDER: &str = "teacher";
 
-#[derive(Hash)]
+/// A copy shares its parts, so keeping one for the next epoch takes no more memory.
+#[derive(Clone, Hash)]
 pub(crate) struct Annotated {
-    sentence: Sentence,
-    gold: Vec<Gold>,
+    sentence: Rc<Sentence>,
+    gold: Rc<[Gold]>,
 }
 
 impl Example for Annotated {
@@ -58,6 +63,7 @@ pub(crate) struct Parsing<'a> {
     validation: Vec<Vec<Corpus>>,
     /// For the current stage.
     teacher: Option<Parser>,
+    kept: RefCell<Kept<Annotated>>,
     validation_trees: Vec<Tree>,
 }
 
@@ -86,33 +92,44 @@ impl<'a> Parsing<'a> {
             training,
             validation,
             teacher: None,
+            kept: RefCell::new(Kept::new()),
             validation_trees: Vec::new(),
         })
     }
 
-    /// Hands `keep` the trees that the epoch's examples were made from.
-    fn mix(
+    fn example(&self, tree: &Tree) -> Result<Annotated> {
+        Ok(Annotated {
+            sentence: Rc::new(Sentence::new(self.parser.pieces(), &tree.forms())?),
+            gold: tree.words.iter().map(|word| self.places.gold(word)).collect(),
+        })
+    }
+
+    /// For pairs that later epochs will draw again.
+    fn kept_examples(&self, pairs: &[Pair]) -> Result<Vec<Annotated>> {
+        self.kept.borrow_mut().examples(pairs, |new| {
+            let trees = project_pairs(self.teacher.as_ref(), new)?;
+            trees
+                .iter()
+                .map(|tree| tree.as_ref().map(|tree| self.example(tree)).transpose())
+                .collect()
+        })
+    }
+
+    fn batch(
         &self,
-        corpora: &[Corpus],
+        examples: Vec<Annotated>,
         stage: usize,
-        [seed, epoch]: [u64; 2],
-        keep: &mut dyn FnMut(Tree),
+        seed: u64,
+        epoch: u64,
     ) -> Result<Epoch<Annotated>> {
-        let mut examples = Vec::new();
-        for (index, corpus) in (0..).zip(corpora) {
-            let draw = [derive_seed(seed, &[index]), epoch];
-            corpus.for_each_tree(self.teacher.as_ref(), draw, &mut |tree| {
-                examples.push(Annotated {
-                    sentence: Sentence::new(self.parser.pieces(), &tree.forms())?,
-                    gold: tree.words.iter().map(|word| self.places.gold(word)).collect(),
-                });
-                keep(tree);
-                Ok(())
-            })?;
-        }
         let stage = &self.recipe.stages[stage];
         Epoch::new(examples, stage.max_tokens, stage.batch_tokens, seed, epoch)
     }
+}
+
+/// Each corpus, with a seed of its own.
+fn seeded(corpora: &[Corpus], seed: u64) -> impl Iterator<Item = (&Corpus, u64)> {
+    corpora.iter().zip((0..).map(move |index| derive_seed(seed, &[index])))
 }
 
 /// A base that is a parser keeps its labels. Otherwise they are those of the first stage's
@@ -156,6 +173,7 @@ impl Task for Parsing<'_> {
     fn begin_stage(&mut self, index: usize) -> Result<Vec<Batch<Annotated>>> {
         let stage = &self.recipe.stages[index];
         (self.teacher, self.validation_trees) = (None, Vec::new());
+        self.kept.replace(Kept::new());
         if stage.needs_teacher() {
             let own = self.folder.join(TEACHER_FOLDER);
             let name = stage.teacher.clone().unwrap_or_else(|| own.display().to_string());
@@ -165,14 +183,33 @@ impl Task for Parsing<'_> {
         if stage.validation.is_empty() {
             return Ok(Vec::new());
         }
-        let (mut trees, draw) = (Vec::new(), [self.recipe.seed, 0]);
-        let epoch = self.mix(&self.validation[index], index, draw, &mut |tree| trees.push(tree));
-        self.validation_trees = trees;
+        for (corpus, seed) in seeded(&self.validation[index], self.recipe.seed) {
+            corpus.for_each_tree(self.teacher.as_ref(), [seed, 0], &mut |tree| {
+                self.validation_trees.push(tree);
+                Ok(())
+            })?;
+        }
+        let examples = self.validation_trees.iter().map(|tree| self.example(tree));
+        let epoch = self.batch(examples.collect::<Result<_>>()?, index, self.recipe.seed, 0);
         Ok(epoch.context("validation")?.batches)
     }
 
     fn epoch(&self, stage: usize, seed: u64, epoch: u64) -> Result<Epoch<Annotated>> {
-        self.mix(&self.training[stage], stage, [seed, epoch], &mut drop)
+        let mut examples = Vec::new();
+        for (corpus, seed) in seeded(&self.training[stage], seed) {
+            match corpus {
+                Corpus::Pairs(source) if source.has_fixed_errors() => {
+                    for pairs in source.pairs(seed, epoch).chunks(PAIRS_AT_ONCE) {
+                        examples.extend(self.kept_examples(pairs)?);
+                    }
+                }
+                _ => corpus.for_each_tree(self.teacher.as_ref(), [seed, epoch], &mut |tree| {
+                    examples.push(self.example(&tree)?);
+                    Ok(())
+                })?,
+            }
+        }
+        self.batch(examples, stage, seed, epoch)
     }
 
     fn loss(
@@ -182,7 +219,7 @@ impl Task for Parsing<'_> {
         part: Range<usize>,
         objective: Loss,
     ) -> Result<f64> {
-        let examples: Vec<_> = batch.iter().map(|each| (&each.sentence, &each.gold[..])).collect();
+        let examples: Vec<_> = batch.iter().map(|each| (&*each.sentence, &*each.gold)).collect();
         Ok(self.parser.model().loss_of_part(pass, &examples, part, objective)?)
     }
 

@@ -1,7 +1,7 @@
 //! Where training trees come from: a treebank or a teacher, and then projection.
 
 use anyhow::{Context, Result};
-use emend_corpus::source::{Format, Source, SourceSpec, Treebank};
+use emend_corpus::source::{Format, Pair, Source, SourceSpec, Treebank};
 use emend_infer::{Parser, Relations};
 use emend_text::tree::Tree;
 use emend_text::tree::project::align_and_project;
@@ -9,7 +9,7 @@ use emend_text::tree::project::align_and_project;
 use crate::team::fingerprint;
 
 /// Pairs that the teacher parses at once. Trees are far larger than the examples made from them.
-const PAIRS_AT_ONCE: usize = 4096;
+pub(super) const PAIRS_AT_ONCE: usize = 4096;
 
 pub(super) enum Corpus {
     Trees(Treebank),
@@ -56,20 +56,19 @@ impl Corpus {
                 .try_for_each(take),
             Self::Pairs(source) => {
                 source.pairs(seed, epoch).chunks(PAIRS_AT_ONCE).try_for_each(|pairs| {
-                    let mut correct: Vec<Tree> =
-                        pairs.iter().map(|pair| Tree::from_text(&pair.target)).collect();
-                    teacher
-                        .context("there is no teacher")?
-                        .parse(&mut correct, Relations::Ordinary)?;
-                    (correct.iter().zip(pairs))
-                        .filter_map(|(tree, pair)| {
-                            project_onto(tree, Tree::from_text(&pair.source))
-                        })
-                        .try_for_each(&mut *take)
+                    project_pairs(teacher, pairs)?.into_iter().flatten().try_for_each(&mut *take)
                 })
             }
         }
     }
+}
+
+/// For each pair, the teacher's tree of its correct side, projected onto the other.
+pub(super) fn project_pairs(teacher: Option<&Parser>, pairs: &[Pair]) -> Result<Vec<Option<Tree>>> {
+    let mut correct: Vec<Tree> = pairs.iter().map(|pair| Tree::from_text(&pair.target)).collect();
+    teacher.context("there is no teacher")?.parse(&mut correct, Relations::Ordinary)?;
+    let project = |(tree, pair): (&Tree, &Pair)| project_onto(tree, Tree::from_text(&pair.source));
+    Ok(correct.iter().zip(pairs).map(project).collect())
 }
 
 /// `None` if a side is empty, or both are too long to align.
