@@ -3,6 +3,7 @@
 mod decode;
 mod kernels;
 mod parse;
+mod rounds;
 
 use anyhow::Result;
 
@@ -12,8 +13,8 @@ pub enum Command {
     Kernels(kernels::Args),
     /// Time the decoding of a file of sentences, leaving start-up out
     Decode(decode::Args),
-    /// Time the parsing of a file of sentences, leaving start-up out
-    Parse(parse::Args),
+    /// Time the parsing of a file of tokenised sentences, leaving start-up out
+    Parse(rounds::Rounds),
 }
 
 pub fn run(command: Command) -> Result<()> {

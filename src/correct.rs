@@ -1,24 +1,22 @@
 //! `emend correct`: prose in, corrected prose out.
 
-pub mod input;
-pub mod progress;
 mod types;
 
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::error::ErrorKind;
 use emend_infer::{Corrector, Generator, Search};
 use emend_text::lines;
 use emend_text::output::{self, Printer};
 use emend_text::review::Thresholds;
 use emend_text::segment::{Layout, Mode};
 
-use crate::options::{ModelOptions, shows_colour};
-use input::Input;
-use progress::Progress;
+use crate::input::{Input, LayoutOptions};
+use crate::options::{ModelOptions, misuse, shows_colour};
+use crate::output::Output;
+use crate::progress::Progress;
 use types::Types;
 
 #[derive(clap::Args)]
@@ -26,12 +24,8 @@ pub struct Args {
     /// UTF-8 text, Markdown or HTML; `-` is standard input
     #[arg(value_name = "FILE", default_value = "-")]
     files: Vec<PathBuf>,
-    /// Treat each line as one sentence; line counts match
-    #[arg(long)]
-    lines: bool,
-    /// As --lines, with space-separated tokens in and out
-    #[arg(long)]
-    tokenized: bool,
+    #[command(flatten)]
+    layout: LayoutOptions,
     /// What to print
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -76,14 +70,6 @@ fn probability(text: &str) -> Result<f32, &'static str> {
 }
 
 impl Args {
-    fn layout(&self) -> Layout {
-        match (self.tokenized, self.lines) {
-            (true, _) => Layout::Tokenized,
-            (false, true) => Layout::Lines,
-            (false, false) => Layout::Prose,
-        }
-    }
-
     fn search(&self) -> Search {
         Search {
             beam: self.beam.unwrap_or(self.nbest).get(),
@@ -108,7 +94,7 @@ impl Args {
         match self.format {
             _ if nbest > beam => Some("--nbest cannot be larger than --beam"),
             Format::Diff if nbest > 1 => Some("a diff has no room for --nbest; use --format json"),
-            Format::Text if nbest > 1 && self.layout() == Layout::Prose => {
+            Format::Text if nbest > 1 && self.layout.get() == Layout::Prose => {
                 Some("--nbest needs --lines, --tokenized, --format json or --format m2")
             }
             _ => None,
@@ -119,9 +105,9 @@ impl Args {
 pub fn run(args: Args) -> Result<()> {
     let bad_search = args.search().check().err().map(|error| error.to_string());
     if let Some(message) = args.misuse().or(bad_search.as_deref()) {
-        clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n")).exit();
+        misuse(message);
     }
-    let (layout, format) = (args.layout(), args.output_format());
+    let (layout, format) = (args.layout.get(), args.output_format());
     let is_buffered = args.format == Format::Json && layout == Layout::Prose;
     let inputs: Vec<Input> =
         args.files.iter().map(|path| Input::check(path, is_buffered)).collect::<Result<_>>()?;
@@ -138,15 +124,13 @@ pub fn run(args: Args) -> Result<()> {
         thresholds: args.threshold.map_or_else(Thresholds::default, Thresholds::uniform),
     };
 
-    let progress = Progress::start(&inputs);
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut progress = Progress::start(&inputs);
+    let mut out = if args.format == Format::M2 { Output::guarded() } else { Output::verbatim() };
     let joins_lines =
         args.format == Format::Text && layout != Layout::Prose && args.nbest.get() == 1;
-    let mut line_is_open = false;
-    let mut unchecked = 0;
     for input in inputs {
         // A file without a final newline must not share a line with the next.
-        if std::mem::take(&mut line_is_open) && joins_lines {
+        if std::mem::take(&mut progress.line_is_open) && joins_lines {
             writeln!(out)?;
         }
         let (path, name) = (input.path, lines::display_name(input.path));
@@ -155,9 +139,7 @@ pub fn run(args: Args) -> Result<()> {
             if let Some(types) = &types {
                 types.add(&mut window, layout)?;
             }
-            unchecked += window.iter().map(|part| part.unchecked.len()).sum::<usize>();
-            line_is_open = window.last().is_some_and(|part| !part.source.ends_with('\n'));
-            progress.advance(window.iter().map(|part| part.source.len()).sum(), line_is_open);
+            progress.advance(window.iter().map(|part| (&part.source, &part.unchecked)));
             Ok(progress.suspend(|| {
                 window.into_iter().try_for_each(|part| printer.print(part))?;
                 printer.flush()
@@ -165,13 +147,8 @@ pub fn run(args: Args) -> Result<()> {
         })?;
         progress.suspend(|| printer.finish())?;
     }
-    drop(progress);
-    if unchecked > 0 && args.format != Format::Json {
-        let (noun, verb) = if unchecked == 1 { ("sentence", "was") } else { ("sentences", "were") };
-        writeln!(
-            io::stderr(),
-            "note: {unchecked} {noun} {verb} left unchecked; --format json says where and why"
-        )?;
+    if args.format != Format::Json {
+        progress.note_unchecked();
     }
     Ok(())
 }

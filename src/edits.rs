@@ -2,7 +2,7 @@
 
 mod chinese;
 
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +13,7 @@ use indicatif::ProgressBar;
 
 pub use self::chinese::TableOptions;
 use crate::options::ModelOptions;
+use crate::output::Output;
 use crate::score::check_stdin_is_read_once;
 
 /// Enough to fill the parser's batches, and few enough that their trees take little memory.
@@ -45,7 +46,7 @@ pub fn run(args: Args) -> Result<()> {
     ensure!(args.tables.tables.is_none(), "--tables is for Chinese; add --lang zh");
     let sentences = read(&args.source, &args.target)?;
     let parser = args.model.parser()?;
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = Output::guarded();
     extract(&parser, &sentences, &args.source, |sentence| Ok(write!(out, "{sentence}")?))?;
     Ok(out.flush()?)
 }
@@ -86,18 +87,15 @@ pub fn extract(
     path: &Path,
     mut deliver: impl FnMut(m2::Sentence) -> Result<()>,
 ) -> Result<()> {
+    for (versions, number) in sentences.iter().zip(1..) {
+        let place = || format!("{}, sentence {number}", lines::display_name(path));
+        versions.check().with_context(place)?;
+    }
     let progress = ProgressBar::new(sentences.len() as u64);
-    let mut number = 0;
     for batch in sentences.chunks(SENTENCES_AT_ONCE) {
         let parse = |trees: &mut _| parser.parse(trees, Relations::Ordinary);
         let analyses = Analyses::new(batch.iter().flat_map(Versions::to_parse), parse)?;
-        progress.suspend(|| {
-            batch.iter().try_for_each(|versions| {
-                number += 1;
-                let place = || format!("{}, sentence {number}", lines::display_name(path));
-                deliver(versions.to_m2(&analyses).with_context(place)?)
-            })
-        })?;
+        progress.suspend(|| batch.iter().try_for_each(|each| deliver(each.to_m2(&analyses)?)))?;
         progress.inc(batch.len() as u64);
     }
     progress.finish_and_clear();

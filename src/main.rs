@@ -5,9 +5,12 @@ mod correct;
 mod detect;
 mod edits;
 mod export;
+mod input;
 mod noise;
 mod options;
+mod output;
 mod parse;
+mod progress;
 mod project;
 mod score;
 mod selftest;
@@ -17,6 +20,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use emend_text::output::visible_lines;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -70,7 +74,7 @@ fn main() -> ExitCode {
         Err(error) if !is_closed_pipe(&error) => {
             // One write, since a run's processes may share standard error. If that is closed too,
             // the exit status is all that is left.
-            let message = format!("error: {}\n", format!("{error:#}").trim_end());
+            let message = format!("error: {}\n", visible_lines(format!("{error:#}").trim_end()));
             let _ = io::stderr().write_all(message.as_bytes());
             ExitCode::FAILURE
         }

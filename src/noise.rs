@@ -1,12 +1,14 @@
 //! `emend noise`: clean sentences in, erroneous/correct pairs out.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use emend_corpus::noise::Noiser;
 use emend_text::lines;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
+
+use crate::output::Output;
 
 /// Put learners' errors into correct sentences, and print `erroneous TAB correct`
 #[derive(clap::Args)]
@@ -25,7 +27,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let noiser = Noiser::new(1.0);
     let mut rng = ChaCha8Rng::seed_from_u64(args.seed);
-    let mut out = io::stdout().lock();
+    let mut out = Output::guarded();
     for line in lines::open(&args.file)? {
         // A tab inside a sentence would be read back as the column separator.
         let correct = line?.trim().replace('\t', " ");
@@ -38,6 +40,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         } else {
             writeln!(out, "{}\t{correct}", noisy.text)?;
         }
+        out.flush()?;
     }
     Ok(())
 }

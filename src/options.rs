@@ -6,8 +6,9 @@ use std::str::FromStr;
 use std::{env, thread};
 
 use anyhow::{Result, anyhow};
+use clap::error::ErrorKind;
 use emend_engine::{Device, Error, GpuError, Isa, Precision};
-use emend_infer::{Generator, Parser};
+use emend_infer::Parser;
 use emend_models::DEFAULT_MODEL;
 
 /// Forces a slower instruction set, so that one machine can run each path.
@@ -53,6 +54,11 @@ pub struct DeviceOptions {
 /// A closed standard error is no reason to stop.
 pub fn note(text: std::fmt::Arguments) {
     let _ = writeln!(io::stderr(), "note: {text}");
+}
+
+/// Ends the program as clap does, for flags that are wrong only together.
+pub fn misuse(message: impl std::fmt::Display) -> ! {
+    clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n")).exit()
 }
 
 /// Whether standard output is a terminal whose user has not declined colour.
@@ -117,10 +123,6 @@ pub struct ModelOptions {
 }
 
 impl ModelOptions {
-    pub fn generator(&self) -> Result<Generator> {
-        self.load(Generator::load)
-    }
-
     pub fn parser(&self) -> Result<Parser> {
         self.load(Parser::load)
     }

@@ -1,6 +1,6 @@
 //! `emend project`: GOPar's training trees, from sentences and their corrections.
 
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -10,7 +10,9 @@ use emend_text::tree::conll::{self, Columns};
 use emend_text::tree::{Tree, project};
 use indicatif::{ProgressBar, ProgressFinish};
 
+use crate::input::can_be_read_twice;
 use crate::options::{ModelOptions, note};
+use crate::output::Output;
 use crate::score::check_stdin_is_read_once;
 
 /// Enough to fill the parser's batches, and few enough that their trees take little memory.
@@ -36,11 +38,14 @@ pub fn run(args: Args) -> Result<()> {
     check_stdin_is_read_once(files)?;
     let (sources, targets) = read_pairs(&args.source, &args.target)?;
     let open = |path| Treebank::open(path, &args.target, targets.len());
+    if let Some(path) = args.trees.as_deref().filter(|path| can_be_read_twice(path)) {
+        open(path)?.check(&targets)?;
+    }
     let mut treebank = args.trees.as_deref().map(open).transpose()?;
     let parser = args.model.parser()?;
 
     let progress = ProgressBar::new(targets.len() as u64).with_finish(ProgressFinish::AndClear);
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = Output::guarded();
     let (mut skipped, mut first_skipped) = (0, None);
     let batches = sources.chunks(PAIRS_AT_ONCE).zip(targets.chunks(PAIRS_AT_ONCE));
     for ((sources, targets), first_line) in batches.zip((1..).step_by(PAIRS_AT_ONCE)) {
@@ -130,10 +135,26 @@ impl<'a> Treebank<'a> {
     fn take(&mut self, lines: &[String], first: usize) -> Result<Vec<Tree>> {
         let trees = lines.iter().zip(first..).map(|(line, number)| self.tree_of(line, number));
         let trees = trees.collect::<Result<_>>()?;
-        if first + lines.len() > self.target_lines && self.trees.next().transpose()?.is_some() {
-            bail!("{} has more trees than {} has sentences", self.name, display_name(self.target));
+        if first + lines.len() > self.target_lines {
+            self.expect_end()?;
         }
         Ok(trees)
+    }
+
+    /// Finds any fault that taking all the `lines` would.
+    fn check(mut self, lines: &[String]) -> Result<()> {
+        lines
+            .iter()
+            .zip(1..)
+            .try_for_each(|(line, number)| self.tree_of(line, number).map(drop))?;
+        self.expect_end()
+    }
+
+    fn expect_end(&mut self) -> Result<()> {
+        let (name, target) = (&self.name, display_name(self.target));
+        let extra = self.trees.next().transpose()?;
+        ensure!(extra.is_none(), "{name} has more trees than {target} has sentences");
+        Ok(())
     }
 
     fn tree_of(&mut self, line: &str, number: usize) -> Result<Tree> {

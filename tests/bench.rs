@@ -66,6 +66,8 @@ fn decoding_is_timed_and_its_output_shown() {
     let report: Value = serde_json::from_str(&report).unwrap();
     assert_eq!(report["outputs"][0], "He sees a dog.");
     assert!(report["seconds"].as_f64() > Some(0.0) && report["tokens"][0].as_u64() > Some(4));
+    let too_wide = emend().args(["bench", "decode", "--beam", "100"]).output().unwrap();
+    assert_eq!(too_wide.status.code(), Some(2));
 }
 
 #[test]
@@ -79,4 +81,5 @@ fn parsing_is_timed() {
     let report: Value = serde_json::from_str(&succeeds(&mut command)).unwrap();
     assert!(report["seconds"].as_f64() > Some(0.0));
     assert_eq!([&report["sentences"], &report["words"]], [2, 6]);
+    assert_eq!(report["precision"], "int8");
 }

@@ -85,6 +85,21 @@ fn files_that_do_not_fit_together_are_refused_before_a_model_is_needed() {
 }
 
 #[test]
+fn a_sentence_too_long_to_align_is_found_before_any_output() {
+    let [source, target] = ["a ", "b "].map(|word| format!("Go\n{}\n", word.repeat(2001)));
+    let files = Files::new(&[("source", &source), ("target", &target)]);
+    let mut edits = files.command("edits --source source --target target --model .");
+    fails(&mut edits, "source, sentence 2: too long to align");
+}
+
+#[test]
+fn a_curly_apostrophe_makes_a_contraction_too() {
+    let files = Files::new(&[("source", "We go\n"), ("target", "We ’ll go\n")]);
+    let edits = files.printed("edits --source source --target target --model .");
+    assert!(edits.contains("1 1|||M:CONTR|||’ll"), "{edits}");
+}
+
+#[test]
 fn the_report_says_whether_the_gold_spans_were_kept() {
     let gold = format!("S the end is near\n{}", line("0 3|||R:OTHER|||The end was", 0));
     let files = Files::new(&[("gold", &gold), ("hyp", "The end was near\n")]);

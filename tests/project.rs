@@ -108,3 +108,11 @@ fn files_that_do_not_belong_together_are_refused() {
         fails(&mut Files::new().with(name, text).project_trees(), cause);
     }
 }
+
+#[test]
+fn a_late_fault_in_the_trees_is_found_before_any_output() {
+    let files = Files::new().with("source", &SOURCE.repeat(65)).with("target", &TARGET.repeat(65));
+    let files = files.with("trees", &TREES.map(conll).concat().repeat(64));
+    fails(&mut files.project_trees(), "target, line 257: trees has no tree left");
+    fails(&mut files.with("source", "").with("target", "").project_trees(), "has more trees");
+}

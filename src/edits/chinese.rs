@@ -1,12 +1,14 @@
 //! `emend edits --lang zh`: ChERRANT's edits, from bare lines or MuCGEC's columns.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use emend_text::cherrant::mucgec::{self, Row};
 use emend_text::cherrant::{Annotated, Tables};
 use emend_text::lines::{self, Error};
+
+use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct TableOptions {
@@ -28,7 +30,9 @@ pub(super) fn run(source: &Path, targets: &[PathBuf], tables: &Tables) -> Result
         let annotated = Annotated::from_row(&row, tables);
         blocks += &annotated.map_err(|cause| Error::at_line(source, row.line, cause))?.to_string();
     }
-    Ok(io::stdout().write_all(blocks.as_bytes())?)
+    let mut out = Output::guarded();
+    out.write_all(blocks.as_bytes())?;
+    Ok(out.flush()?)
 }
 
 /// The sentences of `source` with the corrections in `targets`, or without those, with its own.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Detection, Flag, tokens};
 use crate::edit::Unchecked;
-use crate::output::{MOST_BUFFERED, visible, without_ending};
+use crate::output::{MOST_BUFFERED, visible, visible_lines, without_ending, write_json_line};
 use crate::segment::Layout;
 use crate::tree::ErrorLabel;
 
@@ -82,7 +82,8 @@ fn write_text(out: &mut impl Write, detection: &Detection, underline: bool) -> i
     let Detection { source, flags, .. } = detection;
     let mut done = 0;
     for Flag { span, label } in flags {
-        let (before, word) = (shown(&source[done..span.start]), shown(&source[span.clone()]));
+        let (before, word) =
+            (visible_lines(&source[done..span.start]), visible_lines(&source[span.clone()]));
         let (letter, colour) = (label.relation(), terminal_colour(*label));
         match underline {
             true => write!(out, "{before}\x1b[4;{colour}m{word}\x1b[24m[{letter}]\x1b[0m")?,
@@ -90,13 +91,7 @@ fn write_text(out: &mut impl Write, detection: &Detection, underline: bool) -> i
         }
         done = span.end;
     }
-    write!(out, "{}", shown(&source[done..]))
-}
-
-/// `text` with its line endings as they are, and every other control character spelt out.
-fn shown(text: &str) -> String {
-    let line = |line: &str| visible(without_ending(line)) + &line[without_ending(line).len()..];
-    text.split_inclusive('\n').map(line).collect()
+    write!(out, "{}", visible_lines(&source[done..]))
 }
 
 /// Red, blue and green, as in the pictures of trees.
@@ -131,8 +126,7 @@ fn write_json(out: &mut impl Write, detection: &Detection) -> io::Result<()> {
         word: &source[span.clone()],
         label: label.relation(),
     });
-    serde_json::to_writer(&mut *out, &Report { source, errors: errors.collect(), unchecked })?;
-    writeln!(out)
+    write_json_line(out, &Report { source, errors: errors.collect(), unchecked })
 }
 
 fn write_labels(out: &mut impl Write, detection: &Detection) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{TooLong, edits, from_ud};
+use super::{TooLong, edits, from_ud, lengths_to_align};
 use crate::m2;
 use crate::tree::{Tree, Word};
 
@@ -50,6 +50,14 @@ impl Versions {
     pub fn to_parse(&self) -> impl Iterator<Item = &str> {
         let changed = self.targets.values().filter(|target| self.differs(target));
         changed.flat_map(|target| [self.source.as_str(), target])
+    }
+
+    /// Finds the only fault that [`Versions::to_m2`] could, without a parser.
+    pub fn check(&self) -> Result<(), TooLong> {
+        self.targets.values().try_for_each(|target| {
+            let [old, new] = [&self.source, target].map(|text| text.split_whitespace().collect());
+            lengths_to_align(old, new).map(drop)
+        })
     }
 
     pub fn to_m2(&self, analyses: &Analyses) -> Result<m2::Sentence, TooLong> {

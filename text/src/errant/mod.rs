@@ -74,18 +74,26 @@ pub fn edits(source: &[Word], target: &[Word]) -> Result<Vec<m2::Edit>, TooLong>
 /// Only each word's form, lemma and two tags are read. Without the last three, the changes are
 /// still right, but may be cut differently.
 pub fn changes(source: &[Word], target: &[Word]) -> Result<Vec<Change>, TooLong> {
-    // An alignment is read from its end, where equal words always match. At the start that is not
-    // so: of two repeated words, it is the first that is deleted.
+    let [old, new] = [source, target].map(|words| words.iter().map(|word| &*word.form).collect());
+    let [old, new] = lengths_to_align(old, new)?;
+    let (old, new) = (Token::all(&source[..old]), Token::all(&target[..new]));
+    Ok(merge::merge(&align::align(&old, &new), &old, &new))
+}
+
+/// How many words of each sentence come before the ending that they share.
+///
+/// An alignment is read from its end, where equal words always match. At the start that is not so:
+/// of two repeated words, it is the first that is deleted.
+fn lengths_to_align(source: Vec<&str>, target: Vec<&str>) -> Result<[usize; 2], TooLong> {
     let pairs = source.iter().rev().zip(target.iter().rev());
-    let shared = pairs.take_while(|(old, new)| old.form == new.form).count();
+    let shared = pairs.take_while(|(old, new)| old == new).count();
     let (old, new) = (&source[..source.len() - shared], &target[..target.len() - shared]);
 
-    let bytes = |words: &[Word]| words.iter().map(|word| word.form.len()).sum::<usize>();
+    let bytes = |words: &[&str]| words.iter().map(|word| word.len()).sum::<usize>();
     if old.len().saturating_mul(new.len()) > MOST_WORD_PAIRS
         || bytes(old).saturating_mul(bytes(new)) > MOST_BYTE_PAIRS
     {
         return Err(TooLong { original: source.len(), target: target.len() });
     }
-    let (old, new) = (Token::all(old), Token::all(new));
-    Ok(merge::merge(&align::align(&old, &new), &old, &new))
+    Ok([old.len(), new.len()])
 }

@@ -28,7 +28,8 @@ impl<'a> Token<'a> {
     }
 
     pub fn is_contraction(&self) -> bool {
-        matches!(&*self.lower, "'d" | "'ll" | "'m" | "n't" | "'re" | "'s" | "'ve")
+        let straight = self.lower.replace('’', "'");
+        matches!(&*straight, "'d" | "'ll" | "'m" | "n't" | "'re" | "'s" | "'ve")
     }
 
     pub fn is_alphabetic(&self) -> bool {

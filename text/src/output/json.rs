@@ -3,7 +3,9 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
 
+use super::is_command;
 use crate::correction::{Checked, Correction};
 use crate::edit::{self, Edit, Unchecked};
 
@@ -47,8 +49,30 @@ pub(super) fn write(
         unchecked,
         nbest,
     };
-    serde_json::to_writer(&mut *out, &report)?;
+    write_line(out, &report)
+}
+
+pub(crate) fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    value.serialize(&mut Serializer::with_formatter(&mut *out, SafeToShow))?;
     writeln!(out)
+}
+
+/// JSON itself escapes only the first 32 of the characters that a terminal obeys.
+struct SafeToShow;
+
+impl Formatter for SafeToShow {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        let mut done = 0;
+        for (at, c) in text.char_indices().filter(|&(_, c)| is_command(c)) {
+            write!(out, "{}\\u{:04x}", &text[done..at], u32::from(c))?;
+            done = at + c.len_utf8();
+        }
+        write!(out, "{}", &text[done..])
+    }
 }
 
 fn list<'a>(source: &str, Checked { span, candidates }: &'a Checked) -> List<'a> {

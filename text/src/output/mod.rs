@@ -6,6 +6,7 @@ mod m2;
 
 use std::io::{self, Write};
 
+pub(crate) use self::json::write_line as write_json_line;
 use crate::correction::Correction;
 use crate::segment::Layout;
 
@@ -102,18 +103,27 @@ pub(crate) fn without_ending(line: &str) -> &str {
     line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line))
 }
 
-/// Spells out the characters that would command a terminal or reorder what it shows. This is
-/// done even in a pipe, because the pipe usually ends in a pager.
-pub fn visible(text: &str) -> String {
+/// Whether `c` would command a terminal or reorder what it shows.
+fn is_command(c: char) -> bool {
+    (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` with such characters spelt out. Formats that are for reading do this even in a pipe,
+/// because the pipe usually ends in a pager.
+pub(crate) fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if (c.is_control() && c != '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
+        if is_command(c) {
             shown.extend(c.escape_unicode());
         } else {
             shown.push(c);
         }
     }
     shown
+}
+
+/// `text` with its line endings as they are, and every other control character spelt out.
+pub fn visible_lines(text: &str) -> String {
+    let line = |line: &str| visible(without_ending(line)) + &line[without_ending(line).len()..];
+    text.split_inclusive('\n').map(line).collect()
 }

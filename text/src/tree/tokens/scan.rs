@@ -1,5 +1,7 @@
 //! Where the next token ends.
 
+use unicode_segmentation::UnicodeSegmentation;
+
 use crate::english::lexicon::Class;
 use crate::token;
 
@@ -137,7 +139,7 @@ fn marks_len(rest: &str) -> usize {
         Some('.' | '!' | '?') => run(rest, |c| matches!(c, '.' | '!' | '?')),
         Some('-' | '=') => run(rest, |c| matches!(c, '-' | '=')),
         Some(single @ ('(' | ')' | '[' | ']' | '"')) => single.len_utf8(),
-        first => run(rest, |c| Some(c) == first || is_picture_modifier(c)),
+        first => run(rest, |c| Some(c) == first),
     }
 }
 
@@ -145,14 +147,10 @@ fn is_word_character(c: char) -> bool {
     c.is_alphanumeric() || token::is_combining_accent(c) || c == '\u{ad}'
 }
 
-/// Variation selectors, joiners and skin tones, which mean nothing apart from their emoji.
-fn is_picture_modifier(c: char) -> bool {
-    matches!(c, '\u{fe00}'..='\u{fe0f}' | '\u{200d}' | '\u{1f3fb}'..='\u{1f3ff}')
-}
-
-/// The length in bytes of the start of `text` whose characters all `belong`.
+/// The length in bytes of the start of `text` whose characters all `belong`. What is drawn as one
+/// character, such as a flag or a letter with its marks, is judged by its first part.
 fn run(text: &str, belong: impl Fn(char) -> bool) -> usize {
-    text.find(|c| !belong(c)).unwrap_or(text.len())
+    text.graphemes(true).take_while(|drawn| drawn.starts_with(&belong)).map(str::len).sum()
 }
 
 fn ahead(text: &str) -> &str {

@@ -18,6 +18,8 @@ fn words_are_split_as_in_the_treebank() {
         ("It ended.Then... what?! --no :)", "It ended . Then ... what ?! -- no :)"),
         ("$1,200.50 (5%) at 10:30am on 3/8/00", "$ 1,200.50 ( 5 % ) at 10:30 am on 3/8/00"),
         ("Call 853-3989 for 10-12 days", "Call 853-3989 for 10 - 12 days"),
+        ("👨\u{200d}👩 🇬🇧🇫🇷 1\u{fe0f}\u{20e3}!", "👨\u{200d}👩 🇬🇧 🇫🇷 1\u{fe0f}\u{20e3} !"),
+        ("नमस्ते, می\u{200c}خواهم.", "नमस्ते , می\u{200c}خواهم ."),
         ("the 2nd of the 1970s, 80's or '90s", "the 2nd of the 1970s , 80's or '90s"),
         (
             "See <http://a.org/b-c's>, a-b@c.de or x-1.doc.",
@@ -47,7 +49,7 @@ proptest! {
     })]
 
     #[test]
-    fn words_cover_all_but_white_space(text in "([anstéİ01'’.,@&/ \n\u{a0}\u{301}🙂-]|www\\.|\\.com|n't){0,16}") {
+    fn words_cover_all_but_white_space(text in "([anstéİ01'’.,@&/ \n\u{a0}\u{301}\u{200d}\u{600}🇬🙂-]|www\\.|\\.com|n't){0,16}") {
         let words: Vec<&str> = tokenize(&text).into_iter().map(|word| &text[word]).collect();
         prop_assert!(words.iter().all(|word| !word.is_empty()));
         prop_assert_eq!(words.concat(), text.replace(char::is_whitespace, ""));

@@ -1,13 +1,43 @@
-//! The inputs of `correct` and `detect`, checked before the model loads or anything is written.
+//! Inputs and their layout. They are checked before the model loads or anything is written.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, BufReader, Cursor, IsTerminal, Read};
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use emend_text::lines::{self, Error};
 use emend_text::output::MOST_BUFFERED;
-use emend_text::segment;
+use emend_text::segment::{self, Layout};
+
+#[derive(clap::Args)]
+pub struct LayoutOptions {
+    /// Treat each line as one sentence
+    #[arg(long)]
+    lines: bool,
+    /// As --lines, with space-separated tokens
+    #[arg(long)]
+    tokenized: bool,
+}
+
+impl LayoutOptions {
+    pub fn get(&self) -> Layout {
+        match (self.tokenized, self.lines) {
+            (true, _) => Layout::Tokenized,
+            (false, true) => Layout::Lines,
+            (false, false) => Layout::Prose,
+        }
+    }
+}
+
+/// Whether `path` is a file and not a pipe, so that a first reading can look for faults.
+pub fn can_be_read_twice(path: &Path) -> bool {
+    !lines::is_stdin(path) && path.is_file()
+}
+
+/// Whether a person is typing the input, whom a progress bar would disturb.
+pub fn is_typed(path: &Path) -> bool {
+    lines::is_stdin(path) && io::stdin().is_terminal()
+}
 
 pub struct Input<'a> {
     pub path: &'a Path,
