@@ -27,7 +27,8 @@ use crate::errant::{Change, TooLong};
 
 /// What MuCGEC's annotators write where something is missing and they cannot tell what.
 const MISSING_PART: &str = "[缺失成分]";
-/// Source tokens times target tokens. The search for transpositions is cubic at worst.
+/// Source tokens times target tokens. The search for transpositions is cubic, and M2 repeats the
+/// whole target for each alignment.
 const MOST_TOKEN_PAIRS: usize = 1_000_000;
 /// Beyond this difference in length, ChERRANT takes only the first alignment.
 const MOST_LENGTH_DIFFERENCE: usize = 10;
@@ -111,12 +112,12 @@ fn align<'a>(
     target: &[&'a str],
     tables: &'a Tables,
 ) -> Result<Alignment<'a>, TooLong> {
+    if source.len().saturating_mul(target.len()) > MOST_TOKEN_PAIRS {
+        return Err(TooLong { original: source.len(), target: target.len() });
+    }
     // An alignment is read from its end, where equal tokens always match.
     let pairs = source.iter().rev().zip(target.iter().rev());
     let shared = pairs.take_while(|(old, new)| old == new).count();
     let (old, new) = (&source[..source.len() - shared], &target[..target.len() - shared]);
-    if old.len().saturating_mul(new.len()) > MOST_TOKEN_PAIRS {
-        return Err(TooLong { original: source.len(), target: target.len() });
-    }
     Ok(Alignment::new(old, new, tables))
 }

@@ -77,6 +77,9 @@ fn row(text: &str, line: usize) -> Result<Row, &'static str> {
         (Some(id), Some(_)) if !id.is_ascii() => {
             Err("the first column must be an ID, such as the line's number")
         }
+        (Some(id), Some(_)) if id.starts_with('"') => {
+            Err("the columns are quoted; save the file without quotes around them")
+        }
         (Some(id), Some(source)) => Ok(Row { line, id, source, targets: columns.collect() }),
         _ => Err("expected an ID, a sentence and its corrections, separated by tabs"),
     }

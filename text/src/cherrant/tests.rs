@@ -115,7 +115,8 @@ fn the_longest_phrase_decides_the_simplified_form() {
 #[test]
 fn long_sentences_are_bounded_or_refused() {
     let long = "猫".repeat(5_000);
-    assert_eq!(lists(&format!("我{long}"), &format!("你{long}")), ["S 我>你"]);
+    assert_eq!(lists(&format!("我{long}"), "我"), [format!("R {long}>")]);
+    assert!(edit_lists(&tokens(&format!("我{long}")), &tokens(&long), &Tables::default()).is_err());
     let refusal = changes(&tokens(&long), &tokens(&"狗".repeat(300)), &Tables::default());
     assert_eq!(refusal, Err(TooLong { original: 5_000, target: 300 }));
 
@@ -182,6 +183,7 @@ fn faults_name_their_line_and_cause() {
         ("好", "", "no sentences"),
         ("好", "好", "line 1: expected an ID"),
         ("好", "好\t很好", "line 1: the first column must be an ID"),
+        ("好", "\"1\"\t\"好\"\t\"很好\"", "line 1: the columns are quoted"),
         ("好", "\n1\t好", "line 2: no correction follows"),
         ("好", "S 很好", "sentence 1 is in words"),
         ("好", GOLD, "hyp: line counts differ: 1 in the hypothesis, 3"),
