@@ -16,6 +16,11 @@ HERE = Path(__file__).parent
 HAN = range(0x4E00, 0xA000)  # ChERRANT compares the sounds of this block only.
 
 
+def is_in_use(character: str) -> bool:
+    """Whether the standard set of either script has it."""
+    return any(character.encode(standard, errors="ignore") for standard in ["gb2312", "big5"])
+
+
 def is_everyday(character: str) -> bool:
     """Whether it is among the 3,755 characters of GB 2312's first level."""
     return b"\xb0" <= character.encode("gb2312", errors="ignore") < b"\xd8"
@@ -23,7 +28,7 @@ def is_everyday(character: str) -> bool:
 
 def pinyin_lines() -> Iterator[str]:
     columns: defaultdict[str, list[str]] = defaultdict(lambda: ["", "", ""])
-    for character in map(chr, HAN):
+    for character in filter(is_in_use, map(chr, HAN)):
         for readings in pinyin(character, style=Style.NORMAL, heteronym=True, errors="ignore"):
             usual, *others = readings
             columns[usual][0 if is_everyday(character) else 1] += character
