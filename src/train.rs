@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use emend_engine::Precision;
-use emend_train::{Event, Recipe};
+use emend_train::{Event, Experiment, News, Outcome};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::options::DeviceOptions;
@@ -23,7 +23,11 @@ pub struct Args {
     /// The folder for the model, log and checkpoint. A run that was stopped resumes from it
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Change a recipe's setting, such as data_dir=corpora or stage.0.epochs=2
+    /// Where rows share their prerequisites and trees [default: `store`, beside the --out folder]
+    #[arg(long, value_name = "DIR")]
+    store: Option<PathBuf>,
+    /// Change a recipe's setting, such as data_dir=corpora or stage.0.epochs=2. With NAME: in
+    /// front, change that of the prerequisite NAME.toml; with all:, of every recipe
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
     /// The precision of matrix products: f32, bf16 or int8 [default: the recipe's]
@@ -34,27 +38,21 @@ pub struct Args {
 }
 
 impl Args {
-    fn recipe(&self) -> Result<Recipe> {
-        let mut recipe = Recipe::load(&self.recipe, &self.set)?;
-        recipe.precision =
-            self.precision.map(|precision| precision.to_string()).or(recipe.precision);
-        Ok(recipe)
+    fn experiment(&self) -> Result<Experiment> {
+        let precision = self.precision.map(|precision| format!("precision={precision}"));
+        let settings: Vec<String> = self.set.iter().cloned().chain(precision).collect();
+        Experiment::plan(&self.recipe, &settings, &self.out, self.store.as_deref())
     }
 }
 
 pub fn run(args: Args) -> Result<()> {
-    launch::run(&args, |recipe, device, team| {
+    let row = launch::run(&args, |experiment, device, team| {
         let mut display = Display::new()?;
-        let result =
-            emend_train::train(recipe, &args.out, device, team, &mut |event| display.show(event));
+        let row = experiment.run(device, team, &mut |news| display.tell(news));
         display.bar.finish_and_clear();
-        let outcome =
-            if result? { "the model is in" } else { "nothing to train; add a stage to go on from" };
-        if team.leads() {
-            display.note(&format!("{outcome} {}", args.out.display()));
-        }
-        Ok(())
-    })
+        row
+    })?;
+    Ok(row.map_or(Ok(()), |row| write!(io::stdout(), "{row}"))?)
 }
 
 /// Sums over recent steps, each step counting a little less than the one after it.
@@ -84,6 +82,27 @@ impl Display {
     /// A closed standard error is no reason to stop training.
     fn note(&self, text: &str) {
         let _ = self.bar.suspend(|| writeln!(io::stderr(), "{text}"));
+    }
+
+    fn tell(&mut self, news: News) {
+        match news {
+            News::Event(event) => self.show(event),
+            News::Run { name, seed } => {
+                self.recent = Recent::default();
+                self.note(&format!("{name}, seed {seed}"));
+            }
+            News::Model { folder, outcome } => {
+                let outcome = match outcome {
+                    Outcome::Trained => "the model is in",
+                    Outcome::Reused => "reusing the finished run in",
+                    Outcome::NothingToTrain => "nothing to train; add a stage to go on from",
+                };
+                self.note(&format!("{outcome} {}", folder.display()));
+            }
+            News::Testing { name, sentences } => {
+                self.note(&format!("{name}: running the model on {sentences} sentences"));
+            }
+        }
     }
 
     fn show(&mut self, event: &Event) {

@@ -6,41 +6,45 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use emend_engine::{Device, Nccl, exit_at_once, gpu_count};
-use emend_train::{Member, Place, Recipe, Team};
+use emend_train::{Experiment, Member, Place, Team};
 
 use super::Args;
 use crate::options::DeviceName;
 
 /// Reads the recipe, opens this process's device, meets any others, and then does `work`.
-pub fn run<T>(args: &Args, work: impl FnOnce(&Recipe, &Device, &Team) -> Result<T>) -> Result<T> {
+pub fn run<T>(
+    args: &Args,
+    work: impl FnOnce(&Experiment, &Device, &Team) -> Result<T>,
+) -> Result<T> {
     let launched = Place::from_environment()?;
     if launched.as_ref().is_none_or(Place::on_one_host) {
         keep_nccl_on_loopback();
     }
     match launched {
         Some(place) if place.ranks > 1 => {
-            let prepare = || Ok((args.recipe()?, gpu_of(&place, args)?, Nccl::load()?));
-            let (recipe, device, nccl) = prepare().inspect_err(|error| place.withdraw(error))?;
+            let prepare = || Ok((args.experiment()?, gpu_of(&place, args)?, Nccl::load()?));
+            let (experiment, device, nccl) =
+                prepare().inspect_err(|error| place.withdraw(error))?;
             let member = Member { place: &place, device: &device, nccl, others: None, stop };
-            member.run(|team| work(&recipe, &device, team))
+            member.run(|team| work(&experiment, &device, team))
         }
         _ if args.device.name()? == DeviceName::EveryGpu => {
-            let (recipe, device, nccl) = (args.recipe()?, Device::cuda(0)?, Nccl::load()?);
+            let (experiment, device, nccl) = (args.experiment()?, Device::cuda(0)?, Nccl::load()?);
             let (place, others) = (Place::parent(gpu_count()?), Some(this_command()?));
             let member = Member { place: &place, device: &device, nccl, others, stop };
-            member.run(|team| work(&recipe, &device, team))
+            member.run(|team| work(&experiment, &device, team))
         }
         only => {
-            let recipe = args.recipe()?;
-            let precision = recipe.precision.as_deref().and_then(|name| name.parse().ok());
+            let experiment = args.experiment()?;
+            let precision = experiment.precision().and_then(|name| name.parse().ok());
             let device = args.device.device(precision)?;
             // A launcher's only process uses NCCL too, so that one GPU can try an installation.
             let Some(place) = only.filter(|_| device.is_gpu()) else {
-                return work(&recipe, &device, &Team::alone());
+                return work(&experiment, &device, &Team::alone());
             };
             let nccl = Nccl::load()?;
             let member = Member { place: &place, device: &device, nccl, others: None, stop };
-            member.run(|team| work(&recipe, &device, team))
+            member.run(|team| work(&experiment, &device, team))
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod checkpoint;
 mod data;
+mod experiment;
 mod folder;
 mod log;
 mod recipe;
@@ -15,6 +16,7 @@ mod task;
 mod team;
 mod trainer;
 
+pub use experiment::{Experiment, News, Outcome, Row};
 pub use log::Event;
 pub use recipe::Recipe;
 pub use run::train;

@@ -1,28 +1,31 @@
 //! A recipe: the TOML file that says what to train, on what, and how.
 
+pub(crate) mod document;
 mod model;
 mod stage;
+mod test_set;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use emend_corpus::source::SourceSpec;
 use emend_engine::{Device, Precision};
 use emend_models::parser::Sizes;
 use serde::Deserialize;
-use toml::{Table, Value};
+use toml::Value;
 
 pub(crate) use model::Model;
 pub(crate) use stage::Stage;
-
-/// A path that starts with this is inside the recipe's `data_dir`.
-const DATA_DIR: &str = "$data_dir";
+pub(crate) use test_set::{Kind, TestSet};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
     #[serde(default)]
     pub(crate) seed: u64,
+    /// With these, an [`Experiment`](crate::Experiment) trains one model for each.
+    pub(crate) seeds: Option<Vec<u64>>,
     /// `auto`, or a [`Precision`].
     pub precision: Option<String>,
     data_dir: Option<PathBuf>,
@@ -31,6 +34,15 @@ pub struct Recipe {
     pub(crate) parser: Option<Sizes>,
     #[serde(rename = "stage")]
     pub(crate) stages: Vec<Stage>,
+    #[serde(default, rename = "test")]
+    pub(crate) tests: Vec<TestSet>,
+    // `document` consumes these three. They are listed so that their mistakes get a line number.
+    #[serde(rename = "extends")]
+    _extends: Option<PathBuf>,
+    #[serde(rename = "unset")]
+    _unset: Option<Vec<String>>,
+    #[serde(rename = "every_stage")]
+    _every_stage: Option<Stage>,
     /// Relative paths start here.
     #[serde(skip)]
     folder: PathBuf,
@@ -39,28 +51,52 @@ pub struct Recipe {
 impl Recipe {
     /// Reads a recipe, then applies settings such as `stage.0.epochs=3`.
     pub fn load(path: &Path, settings: &[String]) -> Result<Self> {
-        let text = emend_text::lines::read(path)?.join("\n");
-        let mut recipe =
-            Self::parse(&text, settings).with_context(|| path.display().to_string())?;
-        recipe.folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        Ok(recipe)
+        Ok(Self::load_with_tree(path, settings)?.0)
     }
 
-    fn parse(text: &str, settings: &[String]) -> Result<Self> {
-        // From the text first, so that a mistake in the file is reported with its line.
-        toml::from_str::<Self>(text)?;
-        let mut tree = Value::Table(text.parse()?);
+    pub(crate) fn load_with_tree(path: &Path, settings: &[String]) -> Result<(Self, Value)> {
+        let mut tree = document::read(path, &[])?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let recipe = Self::from_tree(&mut tree, folder, settings);
+        Ok((recipe.with_context(|| path.display().to_string())?, tree))
+    }
+
+    pub(crate) fn from_tree(tree: &mut Value, folder: &Path, settings: &[String]) -> Result<Self> {
+        // Before the settings too, so that they are not blamed for what the files lack.
+        tree.clone().try_into::<Self>()?;
         for setting in settings {
-            apply(&mut tree, setting).with_context(|| format!("--set {setting}"))?;
+            document::set(tree, setting).with_context(|| format!("--set {setting}"))?;
         }
-        let recipe: Self = tree.try_into().context("--set")?;
+        let recipe = Self { folder: folder.into(), ..tree.clone().try_into().context("--set")? };
+        ensure!(
+            recipe._extends.is_none() && recipe._unset.is_none() && recipe._every_stage.is_none(),
+            "--set takes every_stage.KEY=VALUE, and neither extends nor unset"
+        );
+        ensure!(
+            recipe.seeds.is_none() || tree.get("seed").is_none(),
+            "set seed or seeds, not both"
+        );
         ensure!(!recipe.stages.is_empty(), "there is no [[stage]]");
         for stage in &recipe.stages {
             stage.check().with_context(|| format!("stage `{}`", stage.name))?;
         }
         recipe.model.check()?;
         recipe.check_parser()?;
+        recipe.check_experiment()?;
         Ok(recipe)
+    }
+
+    fn check_experiment(&self) -> Result<()> {
+        if let Some(seeds) = &self.seeds {
+            let distinct = BTreeSet::from_iter(seeds).len();
+            ensure!(distinct == seeds.len().max(1), "seeds must list some seeds, each once");
+        }
+        let mut stems = BTreeSet::new();
+        for test in &self.tests {
+            test.check(self.parser.is_some()).with_context(|| format!("test `{}`", test.name))?;
+            ensure!(stems.insert(test.file_stem()), "two tests are named like `{}`", test.name);
+        }
+        Ok(())
     }
 
     fn check_parser(&self) -> Result<()> {
@@ -102,11 +138,15 @@ impl Recipe {
     /// The source with its paths made usable from the working directory.
     pub(crate) fn locate(&self, source: &SourceSpec) -> SourceSpec {
         let mut source = source.clone();
-        source.map_paths(|path| match path.strip_prefix(DATA_DIR) {
+        source.map_paths(|path| self.locate_path(path));
+        source
+    }
+
+    pub(crate) fn locate_path(&self, path: &Path) -> PathBuf {
+        match path.strip_prefix(document::DATA_DIR) {
             Ok(inside) => self.data_dir.as_deref().unwrap_or(Path::new("data")).join(inside),
             Err(_) => self.folder.join(path),
-        });
-        source
+        }
     }
 
     /// All that decides the weights up to the end of a stage. Later stages may still change.
@@ -119,29 +159,6 @@ impl Recipe {
     pub(crate) fn shared_settings(&self) -> String {
         format!("{:?}", (self.seed, &self.model, self.parser, &self.stages))
     }
-}
-
-/// Sets one dotted key. Arrays are indexed by number, and a value that is not TOML is a string.
-fn apply(tree: &mut Value, setting: &str) -> Result<()> {
-    let (key, value) = setting.split_once('=').context("expected KEY=VALUE")?;
-    let mut place = tree;
-    for part in key.trim().split('.') {
-        place = match place {
-            Value::Table(table) => table.entry(part).or_insert(Value::Table(Table::new())),
-            Value::Array(items) => {
-                let count = items.len();
-                let item = part.parse::<usize>().ok().and_then(|index| items.get_mut(index));
-                item.with_context(|| format!("`{part}` must be an index below {count}"))?
-            }
-            _ => bail!("`{part}` is inside something that has no parts"),
-        };
-    }
-    *place = match (value.trim().parse(), &*place) {
-        (Ok(Value::String(text)), _) => Value::String(text),
-        (_, Value::String(_)) | (Err(_), _) => Value::String(value.trim().to_owned()),
-        (Ok(value), _) => value,
-    };
-    Ok(())
 }
 
 #[cfg(test)]
@@ -160,14 +177,17 @@ mod tests {
 
     fn parse(text: &str, settings: &[&str]) -> Result<Recipe, String> {
         let settings: Vec<String> = settings.iter().map(|&setting| setting.into()).collect();
-        Recipe::parse(text, &settings).map_err(|error| format!("{error:#}"))
+        let folder = Path::new("recipes");
+        document::parse(text, folder, &[])
+            .and_then(|mut tree| Recipe::from_tree(&mut tree, folder, &settings))
+            .map_err(|error| format!("{error:#}"))
     }
 
     #[test]
     fn settings_reach_tables_and_arrays() {
         let settings =
             ["stage.0.epochs=3", "data_dir=2024", "model.lora.rank=2", "model.lora.alpha=4"];
-        let recipe = Recipe { folder: "recipes".into(), ..parse(RECIPE, &settings).unwrap() };
+        let recipe = parse(RECIPE, &settings).unwrap();
         assert_eq!(recipe.stages[0].epochs, Some(3));
         assert_eq!(recipe.model.lora, Some(Lora { rank: 2, alpha: 4.0 }));
         let paths: Vec<_> =
@@ -197,6 +217,12 @@ mod tests {
             ("stage.0.accumulate=0", "accumulate must be"),
             ("stage.0.patience=2", "need validation data"),
             ("seed", "KEY=VALUE"),
+            ("seeds=[1, 1]", "each once"),
+            ("seeds=[]", "each once"),
+            ("every_stage.epochs=0", "epochs must be"),
+            ("extends=other.toml", "neither extends"),
+            ("test=[{name='a', kind='gleu', source='b'}]", "needs `refs`"),
+            ("test=[{name='a', kind='ged', gold='b'}]", "a parser is tested by ged"),
         ] {
             let error = parse(RECIPE, &[setting]).unwrap_err();
             assert!(error.contains(message), "{setting}: {error}");

@@ -1,0 +1,68 @@
+//! A recipe's `[[test]]` tables: what a trained model is scored on.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use emend_infer::Search;
+use serde::{Deserialize, Serialize};
+
+const PAPERS_BEAM: usize = 12;
+
+/// A metric of `emend score`, or the site that scores a blind set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    M2,
+    Errant,
+    Gleu,
+    Ged,
+    Bea19,
+    Mucgec,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TestSet {
+    pub name: String,
+    pub kind: Kind,
+    pub gold: Option<PathBuf>,
+    pub source: Option<PathBuf>,
+    #[serde(default)]
+    pub refs: Vec<PathBuf>,
+    /// The parser that ERRANT takes its tags from.
+    pub parser: Option<String>,
+    beam: Option<usize>,
+}
+
+impl TestSet {
+    pub fn search(&self) -> Search {
+        Search { beam: self.beam.unwrap_or(PAPERS_BEAM), ..Search::default() }
+    }
+
+    /// What its files are called, before their extensions.
+    pub fn file_stem(&self) -> String {
+        let words = self.name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        Vec::from_iter(words).join("-").to_lowercase()
+    }
+
+    pub(super) fn check(&self, of_parser: bool) -> Result<()> {
+        let kind = self.kind;
+        ensure!(!self.file_stem().is_empty(), "the name needs a letter or a digit");
+        ensure!((kind == Kind::Ged) == of_parser, "a parser is tested by ged, and nothing else is");
+        let reads_source = matches!(kind, Kind::Gleu | Kind::Bea19 | Kind::Mucgec);
+        for (key, given, needed) in [
+            ("gold", self.gold.is_some(), !reads_source),
+            ("source", self.source.is_some(), reads_source),
+            ("refs", !self.refs.is_empty(), kind == Kind::Gleu),
+            ("parser", self.parser.is_some(), self.parser.is_some() && kind == Kind::Errant),
+            ("beam", self.beam.is_some(), self.beam.is_some() && kind != Kind::Ged),
+        ] {
+            ensure!(
+                given == needed,
+                "its kind {} `{key}`",
+                if needed { "needs" } else { "takes no" }
+            );
+        }
+        self.search().check()
+    }
+}
