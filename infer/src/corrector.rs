@@ -8,7 +8,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use emend_text::correction::Correction;
-use emend_text::review::{Thresholds, review};
+use emend_text::language::Language;
+use emend_text::review::{Thresholds, review, review_chinese};
 use emend_text::rewrite::Rewrite;
 use emend_text::segment::{Mode, Passage, Segmenter};
 
@@ -25,6 +26,15 @@ pub trait Rewriter {
 
     /// Whether `sentence` is short enough for the model.
     fn fits(&self, sentence: &str) -> bool;
+
+    fn language(&self) -> Language {
+        Language::English
+    }
+
+    /// What a Chinese model writes to copy `character`, which its tokenizer may fold or lack.
+    fn reading(&self, character: char) -> String {
+        character.into()
+    }
 }
 
 impl Rewriter for Generator {
@@ -59,7 +69,7 @@ impl<R: Rewriter> Corrector<R> {
     /// Corrects a whole text.
     pub fn correct(&self, text: &str) -> Result<Correction> {
         let fits = |sentence: &str| self.rewriter.fits(sentence);
-        let mut segmenter = Segmenter::new(self.mode, &fits);
+        let mut segmenter = self.segmenter(&fits);
         let mut passages = segmenter.push(text.as_bytes())?;
         passages.extend(segmenter.finish()?);
         let mut whole = Correction::default();
@@ -78,11 +88,15 @@ impl<R: Rewriter> Corrector<R> {
         mut deliver: impl FnMut(Vec<Correction>) -> Result<()>,
     ) -> Result<()> {
         let fits = |sentence: &str| self.rewriter.fits(sentence);
-        let mut windows = Windows::new(input, path, Segmenter::new(self.mode, &fits));
+        let mut windows = Windows::new(input, path, self.segmenter(&fits));
         while let Some(passages) = windows.next(self.window_sentences())? {
             deliver(self.check(passages)?)?;
         }
         Ok(())
+    }
+
+    fn segmenter<'a>(&self, fits: &'a dyn Fn(&str) -> bool) -> Segmenter<'a> {
+        Segmenter::new(self.mode, fits).in_language(self.rewriter.language())
     }
 
     fn window_sentences(&self) -> usize {
@@ -103,9 +117,12 @@ impl<R: Rewriter> Corrector<R> {
             inputs.len()
         );
         let mut rewrites = rewrites.into_iter();
-        Ok(passages
-            .into_iter()
-            .map(|passage| review(passage, &mut rewrites, self.mode, self.thresholds))
-            .collect())
+        let (mode, thresholds) = (self.mode, self.thresholds);
+        let reading = |character| self.rewriter.reading(character);
+        let review = |passage: Passage| match passage.language {
+            Language::English => review(passage, &mut rewrites, mode, thresholds),
+            Language::Chinese => review_chinese(passage, &mut rewrites, mode, thresholds, &reading),
+        };
+        Ok(passages.into_iter().map(review).collect())
     }
 }

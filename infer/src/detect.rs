@@ -25,7 +25,8 @@ impl Parser {
         mut deliver: impl FnMut(Vec<Detection>) -> Result<()>,
     ) -> Result<()> {
         let mode = Mode { layout, plain: layout == Layout::Tokenized };
-        let mut windows = Windows::new(input, path, Segmenter::new(mode, &|_| true));
+        let mut windows =
+            Windows::new(input, path, Segmenter::new(mode, &|_| true).in_language(self.language()));
         let mut checks_first_line = layout != Layout::Prose;
         while let Some(passages) = windows.next(WINDOW_SENTENCES)? {
             if std::mem::take(&mut checks_first_line) {

@@ -18,3 +18,13 @@ pub fn is_mark(c: char) -> bool {
 pub fn characters(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.char_indices().filter(|(_, c)| !c.is_whitespace()).map(|(at, c)| at..at + c.len_utf8())
 }
+
+/// Whether `c` can end a sentence.
+pub(crate) fn is_final_mark(c: char) -> bool {
+    matches!(c, '。' | '？' | '！')
+}
+
+/// Whether a corrector may remove `c`. Latin marks count, since writers type them by mistake.
+pub(crate) fn is_editable(c: char) -> bool {
+    is_han(c) || is_mark(c) || ",.?!;:".contains(c)
+}

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::edit::{self, Edit, Unchecked};
+use crate::language::Language;
 
 /// A text and what was found in it. Every offset counts UTF-8 bytes of `source`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,6 +12,8 @@ pub struct Correction {
     /// The sentences that were checked, in order.
     pub sentences: Vec<Checked>,
     pub unchecked: Vec<Unchecked>,
+    /// The model's language, which decides what a token is.
+    pub language: Language,
 }
 
 /// One sentence and its n-best list: at least one candidate, best first.
@@ -74,6 +77,7 @@ impl Correction {
         for part in &mut next.unchecked {
             shift(&mut part.start, &mut part.end);
         }
+        self.language = next.language;
         self.source += &next.source;
         self.sentences.append(&mut next.sentences);
         self.unchecked.append(&mut next.unchecked);

@@ -33,6 +33,8 @@ pub enum Reason {
     /// Too long for the model, with no clause boundary to split at.
     TooLong,
     NotEnglish,
+    /// As `NotEnglish`, for a Chinese model.
+    NotChinese,
     /// The model reached its length limit before the end of the sentence.
     Unfinished,
     /// The model's version has too little in common with the sentence.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::edit::{self, Edit};
 use crate::errant::Change;
+use crate::language::Language;
 use crate::segment::Layout;
 use crate::{token, tokenized};
 
@@ -17,9 +18,16 @@ pub(crate) struct TokenEdits {
 
 impl TokenEdits {
     /// `edits` lie inside `text[span]`, in order and without overlap.
-    pub fn new(text: &str, span: Range<usize>, edits: &[Edit], layout: Layout) -> Self {
+    pub fn new(
+        text: &str,
+        span: Range<usize>,
+        edits: &[Edit],
+        layout: Layout,
+        language: Language,
+    ) -> Self {
         let (old, new) = (&text[span.clone()], edit::apply(text, span.clone(), edits));
-        let (old_tokens, new_tokens) = (split(old, layout), split(&new, layout));
+        let (old_tokens, new_tokens) =
+            (split(old, layout, language), split(&new, layout, language));
         let forms = |text: &str, tokens: &[Range<usize>]| {
             tokens.iter().map(|token| text[token.clone()].to_owned()).collect()
         };
@@ -63,8 +71,9 @@ impl TokenEdits {
     }
 }
 
-fn split(text: &str, layout: Layout) -> Vec<Range<usize>> {
+fn split(text: &str, layout: Layout, language: Language) -> Vec<Range<usize>> {
     match layout {
+        _ if language == Language::Chinese => language.tokenize(text),
         Layout::Tokenized => token::chunks(text).collect(),
         _ => tokenized::split(text),
     }
@@ -98,7 +107,7 @@ mod tests {
                 edits.push(Edit { start, end, original, replacement, confidence: 1.0, kind: None });
             }
         }
-        TokenEdits::new(&text, first..text.len(), &edits, Layout::Prose)
+        TokenEdits::new(&text, first..text.len(), &edits, Layout::Prose, Language::English)
     }
 
     fn change(source: Range<usize>, target: Range<usize>) -> Change {

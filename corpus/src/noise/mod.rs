@@ -2,7 +2,9 @@
 //!
 //! A sentence is split into tokens and tagged. Every rule in `tables/rules/` then proposes the
 //! errors that it could make, each with a weight, and a few that do not interfere are drawn.
+//! `chinese` does the same over characters.
 
+mod chinese;
 mod forms;
 mod pattern;
 mod rules;
@@ -13,6 +15,8 @@ mod tagger;
 
 use std::sync::LazyLock;
 
+use emend_text::chinese::is_han;
+use emend_text::language::Language;
 use rand::Rng;
 
 use forms::Forms;
@@ -52,17 +56,23 @@ impl Corruption {
     }
 }
 
-/// Puts learners' errors into correct English sentences.
+/// Puts learners' errors into correct sentences.
 #[derive(Debug, Clone, Copy)]
 pub struct Noiser {
     rate_multiplier: f64,
+    language: Language,
 }
 
 impl Noiser {
     /// At 1, a quarter of sentences stay clean and the rest get about one error in nine words.
     /// At 0 nothing changes.
     pub fn new(rate_multiplier: f64) -> Self {
-        Self { rate_multiplier }
+        Self { rate_multiplier, language: Language::English }
+    }
+
+    /// For sentences of `language`, and not English ones.
+    pub fn in_language(self, language: Language) -> Self {
+        Self { language, ..self }
     }
 
     /// Returns `sentence` with errors in it. The text between errors keeps its bytes.
@@ -75,12 +85,21 @@ impl Noiser {
         if rng.random::<f64>() < CLEAN_SHARE.powf(self.rate_multiplier) {
             return Corruption { text: sentence.to_owned(), kinds: Vec::new() };
         }
+        if self.language == Language::Chinese {
+            let length = sentence.matches(is_han).count();
+            let count = self.error_count(length, chinese::CHARACTERS_PER_ERROR, rng);
+            return chinese::corrupt(sentence, count, rng);
+        }
         let sentence = ENGLISH.analyse(sentence);
-        // Writers differ, so the density of errors varies from sentence to sentence.
-        let density = self.rate_multiplier * rng.random_range(0.25..1.65) / WORDS_PER_ERROR;
-        let count = (sentence.word_count() as f64 * density + rng.random::<f64>()) as usize;
-        let slips = draw(ENGLISH.slips(&sentence), count.max(1), sentence.tokens.len(), rng);
+        let count = self.error_count(sentence.word_count(), WORDS_PER_ERROR, rng);
+        let slips = draw(ENGLISH.slips(&sentence), count, sentence.tokens.len(), rng);
         Corruption::new(&sentence, &slips)
+    }
+
+    fn error_count(&self, length: usize, length_per_error: f64, rng: &mut impl Rng) -> usize {
+        // Writers differ, so the density of errors varies from sentence to sentence.
+        let density = self.rate_multiplier * rng.random_range(0.25..1.65) / length_per_error;
+        ((length as f64 * density + rng.random::<f64>()) as usize).max(1)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Training corpora: each is loaded once, and then gives every epoch its pairs.
 
+mod chinese;
 mod marked;
 mod read;
 mod spec;
@@ -7,6 +8,7 @@ mod spec;
 mod tests;
 mod treebank;
 
+use emend_text::language::Language;
 pub use emend_text::lines::Error;
 use emend_text::tokenized::detokenize;
 use rand::seq::SliceRandom;
@@ -83,7 +85,8 @@ impl Source {
     /// The pairs of `epoch`, counted from 0. They depend on nothing but the two arguments, so a
     /// resumed run sees the same data.
     pub fn pairs(&self, seed: u64, epoch: u64) -> Vec<Pair> {
-        let noiser = Noiser::new(self.spec.noise_rate().unwrap_or(0.0));
+        let noiser =
+            Noiser::new(self.spec.noise_rate().unwrap_or(0.0)).in_language(self.spec.language);
         let keep = self.spec.keep.unwrap_or(1.0);
         let mut rng = generator(seed, Purpose::Errors, epoch);
         let pair = |Sentence { target, errors }: &Sentence| {
@@ -122,13 +125,19 @@ impl Sentence {
         };
         let target = normalize(&target, spec);
         let errors = if spec.noise.is_some() { Errors::Synthesised } else { errors };
-        let words = target.split_whitespace().count();
+        let words = match spec.language {
+            Language::English => target.split_whitespace().count(),
+            Language::Chinese => emend_text::chinese::characters(&target).count(),
+        };
         (words > 0 && spec.admits_length(words)).then_some(Self { target, errors })
     }
 }
 
 /// Text as the model meets it at run time: untokenised, with straight quotes and single spaces.
 fn normalize(text: &str, spec: &SourceSpec) -> String {
+    if spec.language == Language::Chinese {
+        return chinese::normalize(text, spec);
+    }
     let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let prose = if spec.is_tokenized() { detokenize(&spaced) } else { spaced };
     prose.replace(['‘', '’'], "'").replace(['“', '”'], "\"")

@@ -4,12 +4,13 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use emend_text::language::Language;
 use emend_text::tree::Tree;
 use emend_text::tree::conll::{self, Columns};
 use emend_text::{lines, m2};
 
 use super::marked::Marked;
-use super::{Error, Format, SourceSpec};
+use super::{Error, Format, SourceSpec, chinese};
 
 /// One sentence of a corpus.
 pub enum Record {
@@ -30,8 +31,9 @@ pub fn records(spec: &SourceSpec) -> Result<Vec<Record>, Error> {
             Format::Parallel => parallel(path, &targets.next().ok_or_else(unpaired)?)?,
             Format::Tsv => unwrap_cells(by_line(path, tsv_line)?),
             Format::Text => by_line(path, |line| text_line(line, spec.column))?,
-            Format::Conllu => treebank_texts(path)?,
+            Format::Conllu => treebank_texts(path, spec.language)?,
             Format::Marked => by_line(path, marked_line)?,
+            Format::Mucgec => chinese::mucgec_pairs(path)?,
         });
     }
     if targets.next().is_some() { Err(unpaired()) } else { Ok(records) }
@@ -118,8 +120,12 @@ fn text_line(line: &str, column: Option<usize>) -> Result<Option<Record>, String
     Ok(Some(Record::Correct(text.to_owned())))
 }
 
-fn treebank_texts(path: &Path) -> Result<Vec<Record>, Error> {
-    let text = |tree: Tree| tree.text().map(|text| Record::Correct(text.to_owned()));
+fn treebank_texts(path: &Path, language: Language) -> Result<Vec<Record>, Error> {
+    let text = |tree: Tree| {
+        // Chinese needs no record of how its words were spaced.
+        let joined = || (language == Language::Chinese).then(|| chinese::join(tree.forms()));
+        tree.text().map(str::to_owned).or_else(joined).map(Record::Correct)
+    };
     conll::open(path, Columns::Forms)?.filter_map(|tree| tree.map(text).transpose()).collect()
 }
 

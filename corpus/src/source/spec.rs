@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use emend_text::language::Language;
 use serde::{Deserialize, Serialize};
 
 /// The layout of a source's files.
@@ -21,6 +22,8 @@ pub enum Format {
     Conllu,
     /// One sentence on each line, with its errors inline as `{wrong|right}`.
     Marked,
+    /// `ID TAB source TAB correction...` on each line, as MuCGEC and NaSGEC are published.
+    Mucgec,
 }
 
 /// One source's table in a recipe.
@@ -49,6 +52,12 @@ pub struct SourceSpec {
     /// Multiplies the rate of synthesised errors; by default 1 for `text` and `conllu`, and 0 for a
     /// parser's trees. For another format, it replaces the recorded errors with synthesised ones.
     pub noise: Option<f64>,
+    /// Chinese: converts traditional script and its marks to simplified.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub simplify: bool,
+    /// Set by the recipe, for all its sources. In Chinese, every character counts as a word.
+    #[serde(skip)]
+    pub language: Language,
 }
 
 impl SourceSpec {
@@ -66,6 +75,8 @@ impl SourceSpec {
             max_words: None,
             take: None,
             noise: None,
+            simplify: false,
+            language: Language::English,
         }
     }
 
@@ -91,6 +102,7 @@ impl SourceSpec {
     /// Refuses options that are out of range or would be ignored.
     pub(super) fn check(&self) -> Result<(), &'static str> {
         let is = |format| self.format == format;
+        let is_english = self.language.is_english();
         let faults = [
             (self.target.is_none() && is(Format::Parallel), "format \"parallel\" needs `target`"),
             (self.target.is_some() && !is(Format::Parallel), "`target` needs format \"parallel\""),
@@ -98,6 +110,8 @@ impl SourceSpec {
             (self.column.is_some() && !is(Format::Text), "`column` needs format \"text\""),
             (self.keep.is_some() && !is(Format::Marked), "`keep` needs format \"marked\""),
             (self.keep.is_some() && self.noise.is_some(), "set `keep` or `noise`, not both"),
+            (is(Format::Mucgec) && is_english, "format \"mucgec\" needs language = \"zh\""),
+            (self.simplify && is_english, "`simplify` needs language = \"zh\""),
             (self.column == Some(0), "`column` counts from 1"),
             (self.take == Some(0), "`take` must be at least 1"),
             (self.keep.is_some_and(|p| !(0.0..=1.0).contains(&p)), "`keep` must be from 0 to 1"),

@@ -1,9 +1,10 @@
 //! A treebank as a parser's training data.
 
+use emend_text::language::Language;
 use emend_text::tree::Tree;
 use emend_text::tree::conll::{self, Columns};
 
-use super::{Error, Purpose, SourceSpec, draw, generator, read};
+use super::{Error, Purpose, SourceSpec, chinese, draw, generator, read};
 use crate::noise::Noiser;
 
 /// CoNLL-U or CoNLL-X files in memory. It holds at least one tree.
@@ -20,6 +21,9 @@ impl Treebank {
         for path in read::files(&spec.path)? {
             trees.extend(conll::read(&path, Columns::All)?);
         }
+        if spec.language == Language::Chinese {
+            trees = trees.into_iter().map(|tree| chinese::character_tree(tree, spec)).collect();
+        }
         trees.retain(|tree| spec.admits_length(tree.words.len()));
         if trees.is_empty() {
             let cause = "no trees found; check `path`, `min_words` and `max_words`";
@@ -34,13 +38,19 @@ impl Treebank {
 
     /// The trees of `epoch`, each with its words after `noise` has put errors into them.
     pub fn with_errors(&self, seed: u64, epoch: u64) -> Vec<(&Tree, Tree)> {
-        let noiser = self.spec.noise.map(Noiser::new);
+        let language = self.spec.language;
+        let noiser = self.spec.noise.map(|rate| Noiser::new(rate).in_language(language));
         let mut rng = generator(seed, Purpose::Errors, epoch);
         let mut written = |tree: &Tree| {
-            let text = tree.text().map_or_else(|| tree.forms().join(" "), str::to_owned);
+            let text = match language {
+                Language::English => {
+                    tree.text().map_or_else(|| tree.forms().join(" "), str::to_owned)
+                }
+                Language::Chinese => tree.forms().concat(),
+            };
             // Where our tokens are not the treebank's, the difference would pass for an error.
-            match noiser.filter(|_| Tree::from_text(&text).forms() == tree.forms()) {
-                Some(noiser) => Tree::from_text(&noiser.corrupt(&text, &mut rng)),
+            match noiser.filter(|_| language.tree(&text).forms() == tree.forms()) {
+                Some(noiser) => language.tree(&noiser.corrupt(&text, &mut rng)),
                 None => Tree::from_forms(tree.forms()),
             }
         };

@@ -8,9 +8,10 @@ use std::ops::Range;
 
 pub use self::print::{Format, Printer};
 use crate::edit::Unchecked;
+use crate::language::Language;
 use crate::segment::{Layout, Passage, Sentence};
-use crate::token;
-use crate::tree::{ErrorLabel, Tree, tokenize};
+use crate::tree::{ErrorLabel, Tree};
+use crate::{chinese, token};
 
 /// A text and what was found in it. Every offset counts UTF-8 bytes of `source`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -87,14 +88,21 @@ fn sentences(passage: &Passage, layout: Layout) -> Vec<Vec<Placed<'_>>> {
     let text = &passage.text;
     if layout == Layout::Tokenized {
         let place = |span: Range<usize>| Placed { form: &text[span.clone()], span: Some(span) };
-        return vec![tokens(text).map(place).collect()];
+        let words = tokens(text).flat_map(|token| match passage.language {
+            Language::English => vec![token],
+            Language::Chinese => {
+                let shift = |at: Range<usize>| token.start + at.start..token.start + at.end;
+                chinese::characters(&text[token.clone()]).map(shift).collect()
+            }
+        });
+        return vec![words.map(place).collect()];
     }
     let words = passage.sentences.iter().map(|sentence| {
         let place = |word: Range<usize>| Placed {
             span: source_span(sentence, text, &word),
             form: &sentence.input[word],
         };
-        tokenize(&sentence.input).into_iter().map(place).collect()
+        passage.language.tokenize(&sentence.input).into_iter().map(place).collect()
     });
     words.collect()
 }

@@ -36,10 +36,16 @@ pub fn add_operations(corrections: &mut [Correction], layout: Layout) {
 
 fn candidates(corrections: &mut [Correction], layout: Layout) -> Vec<(TokenEdits, &mut [Edit])> {
     let mut found = Vec::new();
-    for Correction { source, sentences, .. } in corrections {
+    for Correction { source, sentences, language, .. } in corrections {
         for sentence in sentences {
             for candidate in sentence.candidates.iter_mut().filter(|one| !one.edits.is_empty()) {
-                let view = TokenEdits::new(source, sentence.span.clone(), &candidate.edits, layout);
+                let view = TokenEdits::new(
+                    source,
+                    sentence.span.clone(),
+                    &candidate.edits,
+                    layout,
+                    *language,
+                );
                 found.push((view, &mut candidate.edits[..]));
             }
         }
@@ -75,7 +81,8 @@ mod tests {
             |span, edits| Checked { span, candidates: vec![Candidate { edits, score: 0.0 }] };
         let edits = vec![edit(13, 15, " "), edit(15, 22, "receive"), edit(25, 25, ".")];
         let sentences = vec![checked(0..5, vec![]), checked(6..25, edits)];
-        let mut corrections = [Correction { source: source.into(), sentences, unchecked: vec![] }];
+        let mut corrections =
+            [Correction { source: source.into(), sentences, ..Default::default() }];
         let tag = |trees: &mut [Tree]| {
             assert_eq!(trees.len(), 2);
             for word in trees.iter_mut().flat_map(|tree| &mut tree.words) {

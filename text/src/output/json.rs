@@ -39,7 +39,7 @@ pub(super) fn write(
     correction: &Correction,
     with_lists: bool,
 ) -> io::Result<()> {
-    let Correction { source, sentences, unchecked } = correction;
+    let Correction { source, sentences, unchecked, .. } = correction;
     let nbest =
         with_lists.then(|| sentences.iter().map(|sentence| list(source, sentence)).collect());
     let report = Report {

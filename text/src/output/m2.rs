@@ -16,7 +16,7 @@ pub(super) fn write(
     layout: Layout,
 ) -> io::Result<()> {
     let Correction { source, sentences, .. } = correction;
-    let mut write = |span, sentences| write!(out, "{}", block(source, span, sentences, layout));
+    let mut write = |span, sentences| write!(out, "{}", block(correction, span, sentences, layout));
     if layout == Layout::Prose {
         return sentences.chunks(1).try_for_each(|one| write(one[0].span.clone(), one));
     }
@@ -24,13 +24,19 @@ pub(super) fn write(
     write(start..source.len(), sentences)
 }
 
-fn block(source: &str, span: Range<usize>, sentences: &[Checked], layout: Layout) -> m2::Sentence {
+fn block(
+    correction: &Correction,
+    span: Range<usize>,
+    sentences: &[Checked],
+    layout: Layout,
+) -> m2::Sentence {
     let ranks = sentences.iter().map(|sentence| sentence.candidates.len()).max().unwrap_or(1);
     let mut block = m2::Sentence::default();
     for rank in 0..ranks {
         let edits: Vec<Edit> =
             sentences.iter().flat_map(|sentence| sentence.edits(rank)).cloned().collect();
-        let view = TokenEdits::new(source, span.clone(), &edits, layout);
+        let view =
+            TokenEdits::new(&correction.source, span.clone(), &edits, layout, correction.language);
         let lines = view.changes.iter().map(|(change, indices)| m2::Edit {
             span: change.source.clone(),
             kind: edits[indices.start].kind.as_deref().unwrap_or(change.uncategorised()).to_owned(),

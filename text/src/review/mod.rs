@@ -3,9 +3,10 @@
 //! `proposal` tokenises a rewrite, `align` and `spacing` find its changes, `guard` refuses those
 //! that a corrector must not make, `respell` saves the misspellings among those, and a threshold
 //! drops the doubtful ones. `phrase` words the rest in the writer's style, and `place` writes them
-//! into the source.
+//! into the source. `chinese` does all that for Chinese.
 
 mod align;
+mod chinese;
 mod guard;
 mod phrase;
 mod place;
@@ -19,6 +20,7 @@ mod verbatim;
 use std::ops::Range;
 
 use align::Change;
+pub use chinese::review_chinese;
 use guard::{Guard, Kind};
 use phrase::Phrase;
 use place::Page;
@@ -92,11 +94,19 @@ pub fn review(
     mode: Mode,
     thresholds: Thresholds,
 ) -> Correction {
-    let Passage { text, sentences, mut unchecked } = passage;
+    check(passage, rewrites, |page, rewrite| Reviewer { page, mode, thresholds }.edits(rewrite))
+}
+
+/// `edits` judges a finished rewrite of a sentence.
+fn check(
+    passage: Passage,
+    rewrites: impl Iterator<Item = Vec<Rewrite>>,
+    edits: impl Fn(Page, &Rewrite) -> Result<Vec<Edit>, Reason>,
+) -> Correction {
+    let Passage { text, sentences, mut unchecked, language } = passage;
     let mut checked = Vec::with_capacity(sentences.len());
     for (sentence, rewrites) in sentences.iter().zip(rewrites) {
-        let reviewer = Reviewer { page: Page { text: &text, sentence }, mode, thresholds };
-        match reviewer.candidates(&rewrites) {
+        match candidates(&rewrites, |rewrite| edits(Page { text: &text, sentence }, rewrite)) {
             Ok(candidates) => checked.push(Checked { span: sentence.span.clone(), candidates }),
             Err(reason) => unchecked.push(Unchecked {
                 start: sentence.span.start,
@@ -106,7 +116,22 @@ pub fn review(
         }
     }
     unchecked.sort_by_key(|part| part.start);
-    Correction { source: text, sentences: checked, unchecked }
+    Correction { source: text, sentences: checked, unchecked, language }
+}
+
+/// Fails if the best rewrite is unusable. Others that are unusable are left out.
+fn candidates(
+    rewrites: &[Rewrite],
+    edits: impl Fn(&Rewrite) -> Result<Vec<Edit>, Reason>,
+) -> Result<Vec<Candidate>, Reason> {
+    let candidate = |rewrite: &Rewrite| match rewrite.finished {
+        true => Ok(Candidate { edits: edits(rewrite)?, score: rewrite.score }),
+        false => Err(Reason::Unfinished),
+    };
+    let (best, others) = rewrites.split_first().ok_or(Reason::Unfinished)?;
+    let mut candidates = vec![candidate(best)?];
+    candidates.extend(others.iter().flat_map(candidate));
+    Ok(candidates)
 }
 
 struct Reviewer<'a> {
@@ -116,22 +141,9 @@ struct Reviewer<'a> {
 }
 
 impl Reviewer<'_> {
-    /// Fails if the best rewrite is unusable. Others that are unusable are left out.
-    fn candidates(&self, rewrites: &[Rewrite]) -> Result<Vec<Candidate>, Reason> {
-        let candidate =
-            |rewrite| self.edits(rewrite).map(|edits| Candidate { edits, score: rewrite.score });
-        let (best, others) = rewrites.split_first().ok_or(Reason::Unfinished)?;
-        let mut candidates = vec![candidate(best)?];
-        candidates.extend(others.iter().flat_map(candidate));
-        Ok(candidates)
-    }
-
     fn edits(&self, rewrite: &Rewrite) -> Result<Vec<Edit>, Reason> {
         let Self { page, mode, .. } = *self;
         let sentence = page.sentence;
-        if !rewrite.finished {
-            return Err(Reason::Unfinished);
-        }
         if rewrite.text == sentence.input {
             return Ok(Vec::new());
         }

@@ -7,8 +7,9 @@ use super::cutter::{Cut, LONGEST_PIECE};
 use super::divide::Divider;
 use super::sentence::Ends;
 use super::view::View;
-use super::{Layout, Mode, Passage, boundary, html, inline, technical, wrap};
+use super::{Layout, Mode, Passage, boundary, chinese, html, inline, technical, wrap};
 use crate::edit::{Reason, Unchecked};
+use crate::language::Language;
 
 /// Lines of prose that belong together.
 struct Block {
@@ -43,6 +44,14 @@ impl<'a> Assembler<'a> {
             last_cut: Cut::LineEnd,
             curly: false,
             complete: Vec::new(),
+        }
+    }
+
+    pub fn set_language(&mut self, language: Language) {
+        self.passage.language = language;
+        // Characters are tokens already.
+        if language == Language::Chinese && self.mode.layout == Layout::Tokenized {
+            self.mode.layout = Layout::Lines;
         }
     }
 
@@ -139,10 +148,12 @@ impl<'a> Assembler<'a> {
         let text = &self.passage.text;
         let last = text[block.lines[block.lines.len() - 1].clone()].trim();
         let next = text[prose.span.clone()].trim();
+        let is_wrapped = || match self.passage.language {
+            Language::English => wrap::continues(last, next, block.lines.len() > 1),
+            Language::Chinese => chinese::continues(last, next),
+        };
         let continues = is_inside_markup(&text[block.span()])
-            || (prose.kind == Kind::Paragraph
-                && prose.depth <= block.depth
-                && wrap::continues(last, next, block.lines.len() > 1));
+            || (prose.kind == Kind::Paragraph && prose.depth <= block.depth && is_wrapped());
         let extends = continues && block.kind != Kind::Label;
         if extends {
             block.lines.push(prose.span.clone());
@@ -167,8 +178,12 @@ impl<'a> Assembler<'a> {
         for (index, view) in views.iter().enumerate() {
             let ends =
                 Ends { opens: block.opens || index > 0, closes: closes || index + 1 < views.len() };
-            Divider { view, mode: self.mode, fits: self.fits, passage: &mut self.passage }
-                .divide(ends);
+            let mut divider =
+                Divider { view, mode: self.mode, fits: self.fits, passage: &mut self.passage };
+            match divider.passage.language {
+                Language::English => divider.divide(ends),
+                Language::Chinese => divider.divide_chinese(ends),
+            }
         }
         for sentence in &mut self.passage.sentences[first_new..] {
             let source = &self.passage.text[sentence.span.clone()];
@@ -180,7 +195,7 @@ impl<'a> Assembler<'a> {
 
     fn views(&self, block: &Block) -> Vec<View> {
         let (text, span) = (&self.passage.text, block.span());
-        let is_item = block.kind != Kind::Paragraph;
+        let (is_item, language) = (block.kind != Kind::Paragraph, self.passage.language);
         match (self.mode.layout, self.mode.plain) {
             (Layout::Tokenized, plain) => {
                 vec![View::detokenized(text, span, |token| {
@@ -189,7 +204,7 @@ impl<'a> Assembler<'a> {
             }
             (Layout::Lines, true) => vec![View::verbatim(text, span)],
             (Layout::Prose, true) => vec![View::unwrapped(text, span)],
-            (_, false) if block.lines.len() == 1 => inline::read(text, span, is_item),
+            (_, false) if block.lines.len() == 1 => inline::read(text, span, is_item, language),
             (_, false) => {
                 // Blank out the quote marks between the lines, keeping every offset.
                 let mut blanked = String::new();
@@ -197,7 +212,7 @@ impl<'a> Assembler<'a> {
                     blanked.extend(std::iter::repeat_n(' ', line.start - blanked.len()));
                     blanked += &text[line.clone()];
                 }
-                inline::read(&blanked, span, is_item)
+                inline::read(&blanked, span, is_item, language)
             }
         }
     }
@@ -211,7 +226,8 @@ impl<'a> Assembler<'a> {
         if len == 0 {
             return;
         }
-        let rest = Passage { text: text.split_off(len), ..Passage::default() };
+        let language = self.passage.language;
+        let rest = Passage { text: text.split_off(len), language, ..Passage::default() };
         self.complete.push(std::mem::replace(&mut self.passage, rest));
         for line in self.open.iter_mut().flat_map(|block| &mut block.lines) {
             *line = line.start - len..line.end - len;

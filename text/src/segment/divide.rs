@@ -8,6 +8,7 @@ use super::{Layout, Mode, Passage, boundary};
 use crate::edit::{Reason, Unchecked};
 use crate::english::language;
 use crate::english::lexicon::{AUXILIARIES, Class, SUBJECTS};
+use crate::language::Language;
 use crate::token;
 
 /// The model has seen few longer sentences, so these are split even if they would fit.
@@ -87,7 +88,7 @@ impl Divider<'_> {
                 return self.skip(range, Reason::TooLong);
             }
         }
-        let mut sentence = Sentence::new(self.view, range.clone(), ends);
+        let mut sentence = Sentence::new(self.view, range.clone(), ends, Language::English);
         if !self.mode.plain {
             sentence.lower_capitals();
         }
@@ -102,7 +103,7 @@ impl Divider<'_> {
         (!self.mode.plain && text.split(' ').count() > COMFORTABLE_WORDS) || !(self.fits)(text)
     }
 
-    fn skip(&mut self, range: Range<usize>, reason: Reason) {
+    pub fn skip(&mut self, range: Range<usize>, reason: Reason) {
         let Range { start, end } = self.view.source_of(&range);
         self.passage.unchecked.push(Unchecked { start, end, reason });
     }

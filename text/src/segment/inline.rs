@@ -6,17 +6,24 @@ use super::boundary;
 use super::html::{self, Tag};
 use super::technical::{self, STAND_IN};
 use super::view::View;
+use crate::language::Language;
 use crate::token;
 
 /// How many bytes ahead a closing bracket may be. The limit keeps the scan linear.
 const LOOKAHEAD: usize = 2048;
 
 /// The prose in `source[span]`: one view, or several if HTML elements divide it.
-pub(super) fn read(source: &str, span: Range<usize>, is_item: bool) -> Vec<View> {
+pub(super) fn read(
+    source: &str,
+    span: Range<usize>,
+    is_item: bool,
+    language: Language,
+) -> Vec<View> {
     let mut view = View::default();
     view.is_item = is_item;
     let mut reader = Reader {
         source: &source[..span.end],
+        language,
         at: span.start,
         ordinary_until: 0,
         link_tail: 0..0,
@@ -35,6 +42,7 @@ pub(super) fn read(source: &str, span: Range<usize>, is_item: bool) -> Vec<View>
 /// Each method that reads something returns its length in bytes.
 struct Reader<'a> {
     source: &'a str,
+    language: Language,
     at: usize,
     /// The text before this offset is known to hold no technical token.
     ordinary_until: usize,
@@ -170,6 +178,9 @@ impl<'a> Reader<'a> {
         match c {
             _ if c.is_whitespace() => self.view.space(),
             _ if technical::is_unreadable(c) => self.view.hide(range),
+            _ if self.language == Language::Chinese => {
+                self.view.show(&self.source[range.clone()], range)
+            }
             _ => self.view.show(token::straighten(c).encode_utf8(&mut [0; 4]), range),
         }
         c.len_utf8()

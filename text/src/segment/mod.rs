@@ -6,6 +6,7 @@
 mod assembler;
 mod blocks;
 mod boundary;
+mod chinese;
 mod cutter;
 mod divide;
 mod html;
@@ -26,6 +27,7 @@ pub use cutter::InvalidUtf8;
 pub use sentence::Sentence;
 
 use crate::edit::Unchecked;
+use crate::language::Language;
 use crate::lines;
 
 /// How an input is laid out.
@@ -62,6 +64,8 @@ pub struct Passage {
     pub text: String,
     pub sentences: Vec<Sentence>,
     pub unchecked: Vec<Unchecked>,
+    /// The model's language, for which the text was divided.
+    pub language: Language,
 }
 
 /// Turns bytes into passages, each as soon as it is complete.
@@ -74,6 +78,12 @@ impl<'a> Segmenter<'a> {
     /// `fits` tells whether a text is short enough for the model.
     pub fn new(mode: Mode, fits: &'a dyn Fn(&str) -> bool) -> Self {
         Self { cutter: Cutter::default(), assembler: Assembler::new(mode, fits) }
+    }
+
+    /// Divides the text for a model of `language`, and not for an English one.
+    pub fn in_language(mut self, language: Language) -> Self {
+        self.assembler.set_language(language);
+        self
     }
 
     /// Reads more bytes, which may stop anywhere, and returns the passages that they complete.

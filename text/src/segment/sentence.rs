@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::view::View;
 use crate::english::lexicon;
-use crate::token;
+use crate::language::Language;
+use crate::{chinese, token};
 
 /// A sentence, or a clause of a very long one.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,11 +41,19 @@ pub(crate) struct Token {
 }
 
 impl Sentence {
-    pub(super) fn new(view: &View, range: Range<usize>, ends: Ends) -> Self {
+    pub(super) fn new(view: &View, range: Range<usize>, ends: Ends, language: Language) -> Self {
         let input = view.text[range.clone()].to_owned();
-        let tokens = token::split(&input).into_iter().map(|input| {
+        let tokens = match language {
+            Language::English => token::split(&input),
+            Language::Chinese => language.tokenize(&input),
+        };
+        let is_foreign = |token: &Range<usize>| {
+            language == Language::Chinese && !input[token.clone()].starts_with(chinese::is_editable)
+        };
+        let tokens = tokens.into_iter().map(|input| {
             let shown = range.start + input.start..range.start + input.end;
-            let protected = view.origins[shown.clone()].iter().any(|origin| origin.protected);
+            let protected = is_foreign(&input)
+                || view.origins[shown.clone()].iter().any(|origin| origin.protected);
             Token { input, source: view.source_of(&shown), protected }
         });
         let span = view.source_of(&range).start..view.origins[range.end - 1].reach;
