@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use emend_infer::{Parser, Relations};
 use emend_text::errant::{Analyses, Versions};
+use emend_text::language::Language;
 use emend_text::{lines, m2};
 use indicatif::ProgressBar;
 
@@ -29,9 +30,9 @@ pub struct Args {
     #[arg(long, value_name = "FILE", num_args = 1..)]
     #[arg(required_unless_present = "lang", required_if_eq("lang", "en"))]
     target: Vec<PathBuf>,
-    /// The sentences' language
-    #[arg(long, value_parser = ["en", "zh"], default_value = "en")]
-    lang: String,
+    /// The sentences' language: en or zh
+    #[arg(long, default_value = "en")]
+    lang: Language,
     #[command(flatten)]
     tables: TableOptions,
     #[command(flatten)]
@@ -40,7 +41,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     check_stdin_is_read_once(args.target.iter().chain([&args.source]).map(PathBuf::as_path))?;
-    if args.lang == "zh" {
+    if args.lang == Language::Chinese {
         return chinese::run(&args.source, &args.target, &args.tables.load()?);
     }
     ensure!(args.tables.tables.is_none(), "--tables is for Chinese; add --lang zh");

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use emend_corpus::noise::Noiser;
+use emend_text::language::Language;
 use emend_text::lines;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -13,9 +14,12 @@ use crate::output::Output;
 /// Put learners' errors into correct sentences, and print `erroneous TAB correct`
 #[derive(clap::Args)]
 pub struct Args {
-    /// Correct English, one sentence on each line; `-` is standard input
+    /// Correct sentences, one on each line; `-` is standard input
     #[arg(default_value = "-")]
     file: PathBuf,
+    /// The sentences' language: en or zh
+    #[arg(long, default_value = "en")]
+    lang: Language,
     /// The same seed and input give the same errors
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -25,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let noiser = Noiser::new(1.0);
+    let noiser = Noiser::new(1.0).in_language(args.lang);
     let mut rng = ChaCha8Rng::seed_from_u64(args.seed);
     let mut out = Output::guarded();
     for line in lines::open(&args.file)? {

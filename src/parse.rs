@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use emend_infer::Relations;
+use emend_text::language::Language;
+use emend_text::lines;
 use emend_text::tree::{conll, svg};
 use indicatif::ProgressBar;
 
@@ -44,9 +46,15 @@ enum Format {
 
 pub fn run(args: Args) -> Result<()> {
     let reading = if args.conllu { Reading::Conllu } else { Reading::Text(args.layout.get()) };
-    let total = can_be_read_twice(&args.file).then(|| reading.count(&args.file)).transpose()?;
-    let batches = reading.batches(&args.file)?;
+    let count = |language| {
+        can_be_read_twice(&args.file).then(|| reading.count(&args.file, language)).transpose()
+    };
+    // Faults are found before the model loads, though only the model knows the language.
+    let (total, lines) = (count(Language::English)?, lines::open(&args.file)?);
     let parser = args.model.parser()?;
+    let language = parser.language();
+    let total = if language.is_english() { total } else { count(language)? };
+    let batches = reading.batches(Box::new(lines), &args.file, language);
     let relations = if args.no_error_labels { Relations::Ordinary } else { Relations::All };
 
     let progress = match total {

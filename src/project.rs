@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use emend_infer::{Parser, Relations};
+use emend_text::language::Language;
 use emend_text::lines::{self, Error, display_name};
 use emend_text::tree::conll::{self, Columns};
 use emend_text::tree::{Tree, project};
@@ -20,7 +21,7 @@ const PAIRS_AT_ONCE: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The erroneous sentences, space-tokenised, one on each line; `-` is standard input
+    /// The erroneous sentences, space-tokenised unless Chinese, one on each line; `-` is standard input
     #[arg(long, value_name = "FILE", default_value = "-")]
     source: PathBuf,
     /// Their corrections, in the same form
@@ -37,12 +38,12 @@ pub fn run(args: Args) -> Result<()> {
     let files = [&*args.source, &args.target].into_iter().chain(args.trees.as_deref());
     check_stdin_is_read_once(files)?;
     let (sources, targets) = read_pairs(&args.source, &args.target)?;
-    let open = |path| Treebank::open(path, &args.target, targets.len());
+    let parser = args.model.parser()?;
+    let open = |path| Treebank::open(path, &args.target, targets.len(), parser.language());
     if let Some(path) = args.trees.as_deref().filter(|path| can_be_read_twice(path)) {
         open(path)?.check(&targets)?;
     }
     let mut treebank = args.trees.as_deref().map(open).transpose()?;
-    let parser = args.model.parser()?;
 
     let progress = ProgressBar::new(targets.len() as u64).with_finish(ProgressFinish::AndClear);
     let mut out = Output::guarded();
@@ -79,8 +80,13 @@ fn project_batch(
     targets: &[String],
     given: Option<Vec<Tree>>,
 ) -> Result<Vec<Result<Tree, project::Error>>> {
-    let [mut sources, mut targets] =
-        [sources, targets].map(|lines| lines.iter().map(|line| words_of(line)).collect::<Vec<_>>());
+    let trees_of = |lines: &[String]| -> Vec<Tree> {
+        lines.iter().map(|line| parser.language().tokenized_tree(line)).collect()
+    };
+    let (mut sources, mut targets) = (trees_of(sources), trees_of(targets));
+    if parser.language() == Language::Chinese {
+        return project_characters(parser, &sources, targets, given);
+    }
     parser.parse(&mut sources, Relations::Ordinary)?;
     parser.parse(&mut targets, Relations::Ordinary)?;
     let trees = given.as_ref().unwrap_or(&targets);
@@ -91,8 +97,19 @@ fn project_batch(
     Ok(sources.iter().zip(&targets).zip(trees).map(project).collect())
 }
 
-fn words_of(line: &str) -> Tree {
-    Tree::from_forms(line.split_whitespace())
+/// ChERRANT needs no tags, so only the targets are parsed, and only if no trees are `given`.
+fn project_characters(
+    parser: &Parser,
+    sources: &[Tree],
+    mut targets: Vec<Tree>,
+    given: Option<Vec<Tree>>,
+) -> Result<Vec<Result<Tree, project::Error>>> {
+    match given {
+        Some(trees) => targets = trees,
+        None => parser.parse(&mut targets, Relations::Ordinary)?,
+    }
+    let pairs = sources.iter().zip(&targets);
+    Ok(pairs.map(|(source, tree)| project::project_characters(tree, &source.forms())).collect())
 }
 
 fn with_comments(tree: Tree, line: usize) -> Tree {
@@ -123,12 +140,19 @@ struct Treebank<'a> {
     name: String,
     target: &'a Path,
     target_lines: usize,
+    language: Language,
 }
 
 impl<'a> Treebank<'a> {
-    fn open(path: &Path, target: &'a Path, target_lines: usize) -> Result<Self> {
-        let trees = Box::new(conll::open(path, Columns::All)?);
-        Ok(Self { trees, name: display_name(path), target, target_lines })
+    fn open(
+        path: &Path,
+        target: &'a Path,
+        target_lines: usize,
+        language: Language,
+    ) -> Result<Self> {
+        let trees = conll::open(path, Columns::All)?;
+        let trees = Box::new(trees.map(move |tree| Ok(language.retokenize(tree?))));
+        Ok(Self { trees, name: display_name(path), target, target_lines, language })
     }
 
     /// The trees of the next `lines`, which start at line number `first`.
@@ -158,7 +182,7 @@ impl<'a> Treebank<'a> {
     }
 
     fn tree_of(&mut self, line: &str, number: usize) -> Result<Tree> {
-        let (sentence, name) = (words_of(line), &self.name);
+        let (sentence, name) = (self.language.tokenized_tree(line), &self.name);
         if sentence.words.is_empty() {
             return Ok(sentence);
         }

@@ -17,7 +17,7 @@ pub fn run(rounds: Rounds) -> Result<()> {
 /// Returns the number of words.
 fn parse(parser: &Parser, sentences: &[&str]) -> Result<usize> {
     let mut trees: Vec<Tree> =
-        sentences.iter().map(|line| Tree::from_forms(line.split_whitespace())).collect();
+        sentences.iter().map(|line| parser.language().tokenized_tree(line)).collect();
     parser.parse(&mut trees, Relations::All)?;
     Ok(trees.iter().map(|tree| tree.words.len()).sum())
 }

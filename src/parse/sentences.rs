@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{iter, panic, thread};
 
+use emend_text::language::Language;
 use emend_text::lines::{self, Error};
 use emend_text::segment::{Layout, Mode, Passage, Segmenter};
 use emend_text::tree::Tree;
@@ -16,7 +17,7 @@ const QUEUED_SENTENCES: usize = 64;
 /// After this much silence the input counts as paused, and what has come is parsed.
 const PAUSE: Duration = Duration::from_millis(20);
 
-type Lines = Box<dyn Iterator<Item = Result<String, Error>> + Send>;
+pub(super) type Lines = Box<dyn Iterator<Item = Result<String, Error>> + Send>;
 type Sentences = Box<dyn Iterator<Item = Result<Tree, Error>>>;
 
 /// What the input holds.
@@ -28,35 +29,42 @@ pub(super) enum Reading {
 
 impl Reading {
     /// Reads the whole file, and so finds any fault in it.
-    pub fn count(self, path: &Path) -> Result<u64, Error> {
-        self.sentences(Box::new(lines::open(path)?), path).map(|tree| tree.map(|_| 1)).sum()
+    pub fn count(self, path: &Path, language: Language) -> Result<u64, Error> {
+        self.sentences(Box::new(lines::open(path)?), path, language)
+            .map(|tree| tree.map(|_| 1))
+            .sum()
     }
 
     /// Full batches or, if the input pauses, all the sentences that are complete. A blocking read
     /// cannot be timed out, so a thread does the reading.
     pub fn batches(
         self,
+        lines: Lines,
         path: &Path,
-    ) -> Result<impl Iterator<Item = Result<Vec<Tree>, Error>>, Error> {
-        let (lines, path) = (Box::new(lines::open(path)?), path.to_owned());
+        language: Language,
+    ) -> impl Iterator<Item = Result<Vec<Tree>, Error>> {
+        let path = path.to_owned();
         let (sender, receiver) = mpsc::sync_channel(QUEUED_SENTENCES);
         let mut reader = Some(thread::spawn(move || {
-            self.sentences(lines, &path).try_for_each(|tree| sender.send(tree).ok())
+            self.sentences(lines, &path, language).try_for_each(|tree| sender.send(tree).ok())
         }));
-        Ok(iter::from_fn(move || match receiver.recv() {
+        iter::from_fn(move || match receiver.recv() {
             Ok(first) => Some(first.and_then(|first| fill_batch(first, &receiver))),
             // A panic must not pass for the end of the input.
             Err(_) => panic::resume_unwind(reader.take()?.join().err()?),
-        }))
+        })
     }
 
-    fn sentences(self, lines: Lines, path: &Path) -> Sentences {
+    fn sentences(self, lines: Lines, path: &Path, language: Language) -> Sentences {
         match self {
-            Self::Conllu => Box::new(conll::parse(lines, path, Columns::Forms)),
-            Self::Text(Layout::Prose) => prose(lines, path),
-            Self::Text(Layout::Lines) => Box::new(lines.map(|line| Ok(Tree::from_text(&line?)))),
+            Self::Conllu => Box::new(
+                conll::parse(lines, path, Columns::Forms)
+                    .map(move |tree| Ok(language.retokenize(tree?))),
+            ),
+            Self::Text(Layout::Prose) => prose(lines, path, language),
+            Self::Text(Layout::Lines) => Box::new(lines.map(move |line| Ok(language.tree(&line?)))),
             Self::Text(Layout::Tokenized) => {
-                Box::new(lines.map(|line| Ok(Tree::from_forms(line?.split_whitespace()))))
+                Box::new(lines.map(move |line| Ok(language.tokenized_tree(&line?))))
             }
         }
     }
@@ -74,10 +82,10 @@ fn fill_batch(first: Tree, rest: &Receiver<Result<Tree, Error>>) -> Result<Vec<T
 }
 
 /// The sentences that `correct --plain` would find, however long they are.
-fn prose(mut lines: Lines, path: &Path) -> Sentences {
+fn prose(mut lines: Lines, path: &Path, language: Language) -> Sentences {
     let path = path.to_owned();
-    let mut segmenter =
-        Some(Segmenter::new(Mode { layout: Layout::Prose, plain: true }, &|_| true));
+    let mode = Mode { layout: Layout::Prose, plain: true };
+    let mut segmenter = Some(Segmenter::new(mode, &|_| true).in_language(language));
     let passages = iter::from_fn(move || {
         let passages = match lines.next() {
             Some(Ok(line)) => segmenter.as_mut()?.push((line + "\n").as_bytes()),
@@ -93,5 +101,8 @@ fn prose(mut lines: Lines, path: &Path) -> Sentences {
 }
 
 fn sentences_of(passage: &Passage) -> impl Iterator<Item = Tree> {
-    passage.sentences.iter().map(|sentence| Tree::from_text(&passage.text[sentence.span.clone()]))
+    passage
+        .sentences
+        .iter()
+        .map(|sentence| passage.language.tree(&passage.text[sentence.span.clone()]))
 }

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use emend_corpus::source::SourceSpec;
 use emend_engine::{Device, Precision};
 use emend_models::parser::Sizes;
+use emend_text::language::Language;
 use serde::Deserialize;
 use toml::Value;
 
@@ -28,6 +29,9 @@ pub struct Recipe {
     pub(crate) seeds: Option<Vec<u64>>,
     /// `auto`, or a [`Precision`].
     pub precision: Option<String>,
+    /// `en` or `zh`: that of the data, and of the model that it trains.
+    #[serde(default)]
+    pub(crate) language: Language,
     data_dir: Option<PathBuf>,
     pub(crate) model: Model,
     /// With this table, the recipe trains a parser on the base's encoder.
@@ -118,6 +122,13 @@ impl Recipe {
         sizes.check()
     }
 
+    /// Fails unless `found`, the language of the model called `what`, is the recipe's.
+    pub(crate) fn expect_language(&self, what: &str, found: Language) -> Result<()> {
+        let wanted = self.language;
+        ensure!(found == wanted, "{what} is for {found}, but the recipe's `language` is {wanted}");
+        Ok(())
+    }
+
     pub(crate) fn precision_on(&self, device: &Device) -> Result<Precision> {
         let has_frozen_weights = self.model.has_frozen_weights();
         let precision = match self.precision.as_deref() {
@@ -137,7 +148,7 @@ impl Recipe {
 
     /// The source with its paths made usable from the working directory.
     pub(crate) fn locate(&self, source: &SourceSpec) -> SourceSpec {
-        let mut source = source.clone();
+        let mut source = SourceSpec { language: self.language, ..source.clone() };
         source.map_paths(|path| self.locate_path(path));
         source
     }

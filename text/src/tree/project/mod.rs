@@ -11,6 +11,7 @@ mod tests;
 use std::collections::HashMap;
 
 use super::{ErrorLabel, Fault, Tree, UNSPECIFIED, Word, check_heads};
+use crate::cherrant::{self, Tables};
 use crate::errant::{self, Change, TooLong};
 
 /// Why a pair has no projection.
@@ -28,8 +29,17 @@ pub enum Error {
 
 /// ERRANT's edits between tagged sentences. GOPar aligns from the target to the source.
 pub fn align(target: &[Word], source: &[Word]) -> Result<Vec<Change>, Error> {
-    let reverse = |Change { source, target }| Change { source: target, target: source };
     Ok(errant::changes(target, source)?.into_iter().map(reverse).collect())
+}
+
+fn reverse(Change { source, target }: Change) -> Change {
+    Change { source: target, target: source }
+}
+
+/// [`project`] for Chinese characters, by ChERRANT's first alignment, which needs no tags.
+pub fn project_characters(target: &Tree, source: &[&str]) -> Result<Tree, Error> {
+    let edits = cherrant::changes(&target.forms(), source, &Tables::default())?;
+    project(target, source, &edits.into_iter().map(reverse).collect::<Vec<_>>())
 }
 
 /// [`align`] and [`project`] without a tagger: a source word borrows the lemma and tags of the same

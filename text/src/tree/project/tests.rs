@@ -147,3 +147,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn characters_are_projected_as_words_are() {
+    let target = tree("他/3/nsubj 再/3/advmod 来/0/root 了/3/aux 。/3/punct");
+    let expected = tree("他/4/nsubj 在/4/S 又/4/R 来/0/root 。/4/M");
+    assert_eq!(project_characters(&target, &expected.forms()), Ok(expected));
+}

@@ -144,9 +144,12 @@ fn choose_labels(
     // Last to first, so that every teacher is found before any training, and the first's is kept.
     for name in recipe.stages.iter().rev().filter_map(|stage| stage.teacher.as_ref()) {
         let config = Pretrained::open(name, None)?.parser_config().cloned();
-        taught = Some(config.with_context(|| format!("the teacher {name} is not a parser"))?);
+        let config = config.with_context(|| format!("the teacher {name} is not a parser"))?;
+        recipe.expect_language(&format!("the teacher {name}"), config.language())?;
+        taught = Some(config);
     }
     if let Some(config) = files.parser_config() {
+        recipe.expect_language("the base", config.language())?;
         ensure!(
             config.sizes == sizes,
             "[parser] must match the base, which has {:?}",
@@ -156,10 +159,11 @@ fn choose_labels(
     }
     let trees = first_stage.iter().flat_map(Corpus::gold_trees);
     let words: Vec<_> = trees.flat_map(|tree| &tree.words).collect();
-    Ok(match taught.filter(|_| words.is_empty()) {
+    let config = match taught.filter(|_| words.is_empty()) {
         Some(taught) => Config::new(sizes, taught.relations, taught.tags),
         None => labels::collect(&words, sizes),
-    })
+    };
+    Ok(config.in_language(recipe.language))
 }
 
 impl Task for Parsing<'_> {
@@ -184,10 +188,15 @@ impl Task for Parsing<'_> {
             return Ok(Vec::new());
         }
         for (corpus, seed) in seeded(&self.validation[index], self.recipe.seed) {
-            corpus.for_each_tree(self.teacher.as_ref(), [seed, 0], &mut |tree| {
-                self.validation_trees.push(tree);
-                Ok(())
-            })?;
+            corpus.for_each_tree(
+                self.teacher.as_ref(),
+                self.recipe.language,
+                [seed, 0],
+                &mut |tree| {
+                    self.validation_trees.push(tree);
+                    Ok(())
+                },
+            )?;
         }
         let examples = self.validation_trees.iter().map(|tree| self.example(tree));
         let epoch = self.batch(examples.collect::<Result<_>>()?, index, self.recipe.seed, 0);
@@ -203,10 +212,15 @@ impl Task for Parsing<'_> {
                         examples.extend(self.kept_examples(pairs)?);
                     }
                 }
-                _ => corpus.for_each_tree(self.teacher.as_ref(), [seed, epoch], &mut |tree| {
-                    examples.push(self.example(&tree)?);
-                    Ok(())
-                })?,
+                _ => corpus.for_each_tree(
+                    self.teacher.as_ref(),
+                    self.recipe.language,
+                    [seed, epoch],
+                    &mut |tree| {
+                        examples.push(self.example(&tree)?);
+                        Ok(())
+                    },
+                )?,
             }
         }
         self.batch(examples, stage, seed, epoch)

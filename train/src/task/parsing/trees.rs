@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 use emend_corpus::source::{Format, Pair, Source, SourceSpec, Treebank};
 use emend_infer::{Parser, Relations};
+use emend_text::language::Language;
 use emend_text::tree::Tree;
-use emend_text::tree::project::align_and_project;
+use emend_text::tree::project::{align_and_project, project_characters};
 
 use crate::team::fingerprint;
 
@@ -47,12 +48,13 @@ impl Corpus {
     pub fn for_each_tree(
         &self,
         teacher: Option<&Parser>,
+        language: Language,
         [seed, epoch]: [u64; 2],
         take: &mut dyn FnMut(Tree) -> Result<()>,
     ) -> Result<()> {
         match self {
             Self::Trees(treebank) => (treebank.with_errors(seed, epoch).into_iter())
-                .filter_map(|(correct, written)| project_onto(correct, written))
+                .filter_map(|(correct, written)| project_onto(correct, written, language))
                 .try_for_each(take),
             Self::Pairs(source) => {
                 source.pairs(seed, epoch).chunks(PAIRS_AT_ONCE).try_for_each(|pairs| {
@@ -65,13 +67,19 @@ impl Corpus {
 
 /// For each pair, the teacher's tree of its correct side, projected onto the other.
 pub(super) fn project_pairs(teacher: Option<&Parser>, pairs: &[Pair]) -> Result<Vec<Option<Tree>>> {
-    let mut correct: Vec<Tree> = pairs.iter().map(|pair| Tree::from_text(&pair.target)).collect();
-    teacher.context("there is no teacher")?.parse(&mut correct, Relations::Ordinary)?;
-    let project = |(tree, pair): (&Tree, &Pair)| project_onto(tree, Tree::from_text(&pair.source));
+    let teacher = teacher.context("there is no teacher")?;
+    let language = teacher.language();
+    let mut correct: Vec<Tree> = pairs.iter().map(|pair| language.tree(&pair.target)).collect();
+    teacher.parse(&mut correct, Relations::Ordinary)?;
+    let project =
+        |(tree, pair): (&Tree, &Pair)| project_onto(tree, language.tree(&pair.source), language);
     Ok(correct.iter().zip(pairs).map(project).collect())
 }
 
 /// `None` if a side is empty, or both are too long to align.
-fn project_onto(correct: &Tree, written: Tree) -> Option<Tree> {
-    align_and_project(correct, &written.forms()).ok()
+fn project_onto(correct: &Tree, written: Tree, language: Language) -> Option<Tree> {
+    match language {
+        Language::English => align_and_project(correct, &written.forms()).ok(),
+        Language::Chinese => project_characters(correct, &written.forms()).ok(),
+    }
 }
