@@ -100,6 +100,15 @@ mod tests {
     }
 
     #[test]
+    fn errors_are_fresh_until_a_cycle_ends() {
+        with_file(Format::Text, &"他是我的好朋友。\n".repeat(9), |spec| {
+            let source = Source::load(&SourceSpec { cycle: 2.try_into().ok(), ..spec }).unwrap();
+            assert_ne!(source.pairs(1, 0), source.pairs(1, 1));
+            assert_eq!(source.pairs(1, 0), source.pairs(1, 2));
+        });
+    }
+
+    #[test]
     fn chinese_settings_need_a_chinese_recipe() {
         let error = Source::load(&SourceSpec::new(Format::Mucgec, "a")).err().unwrap();
         assert!(error.to_string().contains("language = \"zh\""), "{error}");

@@ -87,6 +87,7 @@ impl Source {
     pub fn pairs(&self, seed: u64, epoch: u64) -> Vec<Pair> {
         let noiser =
             Noiser::new(self.spec.noise_rate().unwrap_or(0.0)).in_language(self.spec.language);
+        let epoch = self.spec.first_like(epoch);
         let keep = self.spec.keep.unwrap_or(1.0);
         let mut rng = generator(seed, Purpose::Errors, epoch);
         let pair = |Sentence { target, errors }: &Sentence| {

@@ -1,5 +1,6 @@
 //! How a recipe describes a source.
 
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use emend_text::language::Language;
@@ -52,6 +53,9 @@ pub struct SourceSpec {
     /// Multiplies the rate of synthesised errors; by default 1 for `text` and `conllu`, and 0 for a
     /// parser's trees. For another format, it replaces the recorded errors with synthesised ones.
     pub noise: Option<f64>,
+    /// The draws and errors of this many epochs repeat, so that each sentence is parsed only once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cycle: Option<NonZeroU64>,
     /// Chinese: converts traditional script and its marks to simplified.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub simplify: bool,
@@ -75,6 +79,7 @@ impl SourceSpec {
             max_words: None,
             take: None,
             noise: None,
+            cycle: None,
             simplify: false,
             language: Language::English,
         }
@@ -88,6 +93,11 @@ impl SourceSpec {
 
     pub(super) fn is_tokenized(&self) -> bool {
         self.tokenized.unwrap_or(self.format == Format::M2)
+    }
+
+    /// The first epoch that has the same data as `epoch`.
+    pub(super) fn first_like(&self, epoch: u64) -> u64 {
+        self.cycle.map_or(epoch, |cycle| epoch % cycle)
     }
 
     /// The error-rate multiplier, if errors are synthesised.

@@ -38,7 +38,7 @@ impl Treebank {
 
     /// The trees of `epoch`, each with its words after `noise` has put errors into them.
     pub fn with_errors(&self, seed: u64, epoch: u64) -> Vec<(&Tree, Tree)> {
-        let language = self.spec.language;
+        let (language, epoch) = (self.spec.language, self.spec.first_like(epoch));
         let noiser = self.spec.noise.map(|rate| Noiser::new(rate).in_language(language));
         let mut rng = generator(seed, Purpose::Errors, epoch);
         let mut written = |tree: &Tree| {
