@@ -1,5 +1,6 @@
 //! `emend score`: compare a system's output with human corrections.
 
+mod analysis;
 mod cherrant;
 mod errant;
 mod ged;
@@ -12,6 +13,8 @@ use anyhow::{Context, ensure};
 use emend_text::score::{Counts, Error, gleu, maxmatch};
 use emend_text::{lines, m2};
 use serde_json::json;
+
+use analysis::System;
 
 /// Score corrected text against human corrections
 #[derive(clap::Args)]
@@ -59,6 +62,14 @@ struct Hypothesis {
     /// The system's output, one space-tokenised sentence per line; - is standard input
     #[arg(long = "hyp", value_name = "FILE", default_value = "-")]
     path: PathBuf,
+    #[command(flatten)]
+    analysis: analysis::Options,
+}
+
+impl Hypothesis {
+    fn outputs(&self) -> impl Iterator<Item = &Path> {
+        self.analysis.outputs(&self.path)
+    }
 }
 
 /// One result in both output forms.
@@ -92,8 +103,8 @@ fn counts_as_json(counts: Counts) -> serde_json::Value {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let report = match &args.metric {
-        Metric::M2 { hyp, gold } => score_m2(&hyp.path, gold)?,
-        Metric::Gleu { hyp, source, refs } => score_gleu(&hyp.path, source, refs)?,
+        Metric::M2 { hyp, gold } => score_m2(hyp, gold)?,
+        Metric::Gleu { hyp, source, refs } => score_gleu(hyp, source, refs)?,
         Metric::Errant(args) => errant::score(args)?,
         Metric::Cherrant(args) => cherrant::score(args)?,
         Metric::Ged(files) => ged::score(files)?,
@@ -104,26 +115,46 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn score_m2(hyp: &Path, gold: &Path) -> anyhow::Result<Report> {
-    check_stdin_is_read_once([hyp, gold])?;
+fn score_m2(hyp: &Hypothesis, gold: &Path) -> anyhow::Result<Report> {
+    check_stdin_is_read_once(hyp.outputs().chain([gold]))?;
     let sentences = m2::read(gold)?;
-    let counts =
-        maxmatch::score(&lines::read(hyp)?, &sentences).with_context(|| cannot_score(hyp, gold))?;
-    Ok(Report::of_counts(counts, "edits"))
+    let system = |path| {
+        let counts = maxmatch::by_sentence(&lines::read(path)?, &sentences);
+        counts.map(System::of_counts).with_context(|| cannot_score(path, gold))
+    };
+    let systems = hyp.outputs().map(system).collect::<anyhow::Result<Vec<_>>>()?;
+    let mut report = Report::of_counts(systems[0].sentences.iter().copied().sum(), "edits");
+    hyp.analysis.extend(&mut report, analysis::EDITS, &systems, &lengths(&sentences));
+    Ok(report)
 }
 
-fn score_gleu(hyp: &Path, source: &Path, refs: &[PathBuf]) -> anyhow::Result<Report> {
-    check_stdin_is_read_once([hyp, source].into_iter().chain(refs.iter().map(PathBuf::as_path)))?;
+fn lengths(sentences: &[m2::Sentence]) -> Vec<usize> {
+    sentences.iter().map(|sentence| sentence.tokens.len()).collect()
+}
+
+fn score_gleu(hyp: &Hypothesis, source: &Path, refs: &[PathBuf]) -> anyhow::Result<Report> {
+    let others = [source].into_iter().chain(refs.iter().map(PathBuf::as_path));
+    check_stdin_is_read_once(hyp.outputs().chain(others))?;
     let sources = lines::read(source)?;
     let references = refs.iter().map(|path| lines::read(path)).collect::<Result<Vec<_>, _>>()?;
-    let gleu = gleu::score(&lines::read(hyp)?, &sources, &references).map_err(|error| {
-        let context = match error {
-            Error::ReferenceCount { reference, .. } => cannot_score(hyp, &refs[reference - 1]),
-            _ => cannot_score(hyp, source),
-        };
-        anyhow::Error::new(error).context(context)
-    })?;
-    Ok(Report { text: format!("GLEU {:.2}", 100.0 * gleu), json: json!({ "gleu": gleu }) })
+    let system = |path| {
+        let output = lines::read(path)?;
+        let score = gleu::score(&output, &sources, &references).map_err(|error| {
+            let context = match error {
+                Error::ReferenceCount { reference, .. } => cannot_score(path, &refs[reference - 1]),
+                _ => cannot_score(path, source),
+            };
+            anyhow::Error::new(error).context(context)
+        })?;
+        Ok(System { score, sentences: gleu::by_sentence(&output, &sources, &references)? })
+    };
+    let systems = hyp.outputs().map(system).collect::<anyhow::Result<Vec<_>>>()?;
+    let gleu = systems[0].score;
+    let mut report =
+        Report { text: format!("GLEU {:.2}", 100.0 * gleu), json: json!({ "gleu": gleu }) };
+    let lengths = Vec::from_iter(sources.iter().map(|line| line.split_whitespace().count()));
+    hyp.analysis.extend(&mut report, analysis::GLEU, &systems, &lengths);
+    Ok(report)
 }
 
 pub fn check_stdin_is_read_once<'a>(

@@ -24,9 +24,9 @@ seeds = [1, 2]
 model.base = "base.toml"
 every_stage.epochs = 2
 test = [
-    { name = "Edits", kind = "m2", gold = "$data_dir/gold.m2" },
-    { name = "Fluency", kind = "gleu", source = "$data_dir/source", refs = ["$data_dir/target"] },
-    { name = "Blind set", kind = "bea19", source = "$data_dir/source" },
+    { name = "Edits", kind = "m2", gold = "$data_dir/gold.m2", beam = 2 },
+    { name = "Fluency", kind = "gleu", source = "$data_dir/source", refs = ["$data_dir/target"], beam = 2 },
+    { name = "Blind set", kind = "bea19", source = "$data_dir/source", beam = 2 },
 ]
 "#;
 const GOLD: &str = "\
@@ -132,7 +132,7 @@ fn rows_share_a_prerequisite_until_it_changes() {
 #[test]
 fn a_killed_experiment_resumes_to_the_same_model() {
     let (whole, broken) = (Workshop::new(), Workshop::new());
-    let arguments = "row row --set seed=3";
+    let arguments = "row row --set seed=3 --set base:stage.0.epochs=14";
     let row = succeeds(&mut whole.train(arguments));
     let steps = || {
         let runs = fs::read_dir(broken.path("runs/store")).into_iter().flatten().flatten();

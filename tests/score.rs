@@ -173,3 +173,57 @@ fn unreadable_files_are_named() {
 fn a_missing_gold_file_argument_is_wrong_usage() {
     assert_eq!(Files::new().score("m2 --hyp hyp").status.code(), Some(2));
 }
+
+#[test]
+fn every_metric_compares_two_systems_and_splits_by_length() {
+    let files = Files::new()
+        .with(
+            "unchanged.m2",
+            "S The trains is never late on Sunday .\n\nS We walked home in the rain .\n",
+        )
+        .with("columns", "1\t他门来了。\t他们来了。\n2\t我很好。\t没有错误\n")
+        .with("right", "他们来了。\n我很好。\n")
+        .with("wrong", "他门来了。\n我很好。\n");
+    for (metric, hyp, other, key) in [
+        ("m2 --gold gold", "hyp", "source", "f"),
+        ("errant --gold gold", "gold", "unchanged.m2", "f"),
+        ("gleu --source source --refs ref", "hyp", "source", "gleu"),
+        ("cherrant --gold columns", "right", "wrong", "f"),
+    ] {
+        let [own, others] = [hyp, other]
+            .map(|file| files.json(&format!("{metric} --hyp {file}"))[key].as_f64().unwrap());
+        let report = files
+            .json(&format!("{metric} --hyp {hyp} --against {other} --samples 200 --by-length"));
+        let figure = |pointer: &str| report.pointer(pointer).and_then(Value::as_f64).unwrap();
+        assert!(own > others && (figure("/against/difference") - (own - others)).abs() < 1e-9);
+        // A quarter of the samples hold only the sentence on which the systems agree.
+        assert_eq!(figure("/against/interval/0"), 0.0, "{report}");
+        assert!((0.65..0.85).contains(&figure("/against/ahead")), "{report}");
+        assert!((figure(&format!("/lengths/0/{key}")) - own).abs() < 1e-9, "{report}");
+        assert!((figure("/lengths/0/against") - others).abs() < 1e-9, "{report}");
+    }
+    files.assert_fails("m2 --gold gold --against -", "only one of the files");
+    files.assert_fails("m2 --gold gold --against unchanged.m2", "cannot score unchanged.m2");
+}
+
+#[test]
+fn categories_join_the_operations_and_leave_out_the_rare() {
+    let m2 =
+        |counts: [usize; 3]| {
+            let kinds = ["M:DET", "R:DET", "R:WO"].into_iter().zip([100, 50, 1]).zip(counts);
+            let blocks =
+                kinds.flat_map(|((kind, all), count)| (0..all).map(move |at| (kind, at < count)));
+            let edit = |kind| format!("A 0 1|||{kind}|||b|||REQUIRED|||-NONE-|||0\n");
+            String::from_iter(blocks.map(|(kind, has)| {
+                format!("S a\n{}\n", if has { edit(kind) } else { String::new() })
+            }))
+        };
+    let files = Files::new()
+        .with("gold", m2([100, 50, 1]))
+        .with("hyp", m2([25, 50, 1]))
+        .with("other", m2([30, 0, 0]));
+    let printed = files.printed("errant --gold gold --by-category --against other --samples 100");
+    let table = "Category         Share   F0.5 Against Difference\n\
+                 DET              99.3%  83.33   55.56     +27.78\n\n";
+    assert!(printed.contains(table), "{printed}");
+}

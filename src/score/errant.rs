@@ -8,11 +8,12 @@ use emend_infer::Parser;
 use emend_text::errant::Versions;
 use emend_text::lines;
 use emend_text::m2::{self, Sentence};
-use emend_text::score::errant::{self, Criterion, Score};
+use emend_text::score::errant::{self, Criterion};
 use emend_text::score::{Counts, check_counts};
 use serde_json::json;
 
-use super::{Report, cannot_score, check_stdin_is_read_once, counts_as_json};
+use super::analysis::{self, System};
+use super::{Report, cannot_score, check_stdin_is_read_once, counts_as_json, lengths};
 use crate::edits;
 use crate::options::ModelOptions;
 
@@ -30,6 +31,11 @@ pub(super) struct Args {
     /// Score finding the errors, whatever their corrections
     #[arg(long, value_enum, value_name = "UNIT")]
     detect: Option<Unit>,
+    /// In place of every type, show the categories such as DET that have 1% of the gold edits
+    #[arg(long)]
+    by_category: bool,
+    #[command(flatten)]
+    analysis: analysis::Options,
     #[command(flatten)]
     model: ModelOptions,
 }
@@ -46,36 +52,50 @@ enum Hypotheses {
 }
 
 pub(super) fn score(args: &Args) -> Result<Report> {
-    check_stdin_is_read_once([args.hyp.as_path(), &args.gold])?;
+    let outputs = || args.analysis.outputs(&args.hyp);
+    check_stdin_is_read_once(outputs().chain([args.gold.as_path()]))?;
     let mut gold = m2::read(&args.gold)?;
-    let hypotheses = match read_hypotheses(args, &gold)? {
-        Hypotheses::Edits(sentences) => sentences,
-        Hypotheses::Text(versions) => {
-            let parser = args.model.parser()?;
-            if args.reextract {
-                gold = extract(&parser, &without_spans(&gold), &args.gold)?;
-            }
-            extract(&parser, &versions, &args.hyp)?
-        }
+    let read = outputs().map(|path| read_hypotheses(path, args, &gold));
+    let read = read.collect::<Result<Vec<_>>>()?;
+    let has_text = read.iter().any(|hypotheses| matches!(hypotheses, Hypotheses::Text(_)));
+    let parser = has_text.then(|| args.model.parser()).transpose()?;
+    let extract = |versions: &[Versions], path| {
+        extract(parser.as_ref().context("no parser was loaded")?, versions, path)
     };
+    if args.reextract {
+        gold = extract(&without_spans(&gold), args.gold.as_path())?;
+    }
+    let edits = |(hypotheses, path)| match hypotheses {
+        Hypotheses::Edits(sentences) => Ok(sentences),
+        Hypotheses::Text(versions) => extract(&versions, path),
+    };
+    let systems = read.into_iter().zip(outputs()).map(edits).collect::<Result<Vec<_>>>()?;
     let (criterion, unit) = match args.detect {
         None => (Criterion::Correction, "edits"),
         Some(Unit::Span) => (Criterion::Span, "spans"),
         Some(Unit::Token) => (Criterion::Token, "tokens"),
     };
-    let Score { total, by_type, .. } = errant::score(&hypotheses, &gold, criterion)?;
+    let scores = systems.iter().map(|hypotheses| errant::score(hypotheses, &gold, criterion));
+    let scores = scores.collect::<Result<Vec<_>, _>>()?;
 
-    let Report { mut text, mut json } = Report::of_counts(total, unit);
+    let Report { mut text, mut json } = Report::of_counts(scores[0].total, unit);
     text += match args.reextract {
         true => "\nSpans     re-extracted from the gold corrections\n",
         false => "\nSpans     gold, as annotated\n",
     };
-    if hypotheses.iter().any(|sentence| sentence.annotators.len() > 1) {
+    if systems.iter().flatten().any(|sentence| sentence.annotators.len() > 1) {
         text += "Note      each sentence counts by the best of its several hypotheses\n";
     }
     json["spans"] = json!(if args.reextract { "re-extracted" } else { "gold" });
     let mut report = Report { text, json };
-    add_types(&mut report, &by_type);
+    let by_type = Vec::from_iter(scores.iter().map(|score| &score.by_type));
+    match args.by_category {
+        true => analysis::add_categories(&mut report, &by_type),
+        false => add_types(&mut report, by_type[0]),
+    }
+    let systems =
+        Vec::from_iter(scores.into_iter().map(|score| System::of_counts(score.sentences)));
+    args.analysis.extend(&mut report, analysis::EDITS, &systems, &lengths(&gold));
     Ok(report)
 }
 
@@ -87,11 +107,11 @@ pub(super) fn add_types(Report { text, json }: &mut Report, by_type: &BTreeMap<S
 }
 
 /// Checks the hypotheses against `gold`, so that no parser is loaded in vain.
-fn read_hypotheses(args: &Args, gold: &[Sentence]) -> Result<Hypotheses> {
-    let failure = || cannot_score(&args.hyp, &args.gold);
-    let lines = lines::read(&args.hyp)?;
+fn read_hypotheses(path: &Path, args: &Args, gold: &[Sentence]) -> Result<Hypotheses> {
+    let failure = || cannot_score(path, &args.gold);
+    let lines = lines::read(path)?;
     if m2::is_m2(&lines) {
-        let sentences = m2::parse(lines.into_iter().map(Ok), &args.hyp)?;
+        let sentences = m2::parse(lines.into_iter().map(Ok), path)?;
         errant::check_sources(&sentences, gold).with_context(failure)?;
         return Ok(match args.reextract {
             true => Hypotheses::Text(without_spans(&sentences)),

@@ -1,5 +1,6 @@
 //! Precision, recall and F0.5 from edit counts.
 
+use std::iter::Sum;
 use std::ops::Add;
 
 /// F0.5 weighs precision twice as much as recall: a wrong correction is worse than a missed one.
@@ -42,6 +43,12 @@ impl Add for Counts {
             proposed: self.proposed + other.proposed,
             gold: self.gold + other.gold,
         }
+    }
+}
+
+impl Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        counts.fold(Self::default(), Add::add)
     }
 }
 

@@ -2,10 +2,11 @@
 //! less the n-grams that the hypothesis kept from the source although the reference changed them.
 
 use std::collections::HashMap;
+use std::iter::Sum;
 
 use rand_mt::Mt;
 
-use super::{Error, check_counts};
+use super::{Error, analysis, check_counts};
 use crate::lines;
 
 const LONGEST_NGRAM: usize = 4;
@@ -21,6 +22,29 @@ pub fn score(
     sources: &[String],
     references: &[Vec<String>],
 ) -> Result<f64, Error> {
+    let sentences = against_each_reference(hypotheses, sources, references)?;
+    let trial = |number: u32| {
+        let mut rng = PythonRandom::seeded(number * SEED_STRIDE);
+        sentences.iter().map(|choices| choices[rng.below(choices.len())]).sum::<Tally>().gleu()
+    };
+    Ok((0..TRIALS).map(trial).sum::<f64>() / f64::from(TRIALS))
+}
+
+/// Each sentence's tally over all its references. Their sum scores as the average trial's would.
+pub fn by_sentence(
+    hypotheses: &[String],
+    sources: &[String],
+    references: &[Vec<String>],
+) -> Result<Vec<Tally>, Error> {
+    let sentences = against_each_reference(hypotheses, sources, references)?;
+    Ok(sentences.into_iter().map(|choices| choices.into_iter().sum()).collect())
+}
+
+fn against_each_reference(
+    hypotheses: &[String],
+    sources: &[String],
+    references: &[Vec<String>],
+) -> Result<Vec<Vec<Tally>>, Error> {
     let sources = lines::trim_end(sources);
     check_counts(hypotheses, sources.len())?;
     if references.is_empty() {
@@ -36,25 +60,16 @@ pub fn score(
         }
     }
 
-    let against_each_reference = |line: usize| {
+    let sentence = |line: usize| {
         let tally = |all: &Vec<String>| Tally::new(&hypotheses[line], &sources[line], &all[line]);
         references.iter().map(tally).collect()
     };
-    let sentences: Vec<Vec<Tally>> = (0..sources.len()).map(against_each_reference).collect();
-    let trial = |number: u32| {
-        let mut rng = PythonRandom::seeded(number * SEED_STRIDE);
-        let mut total = Tally::default();
-        for choices in &sentences {
-            total.add(&choices[rng.below(choices.len())]);
-        }
-        total.gleu()
-    };
-    Ok((0..TRIALS).map(trial).sum::<f64>() / f64::from(TRIALS))
+    Ok((0..sources.len()).map(sentence).collect())
 }
 
 /// What GLEU sums over sentences. The arrays are indexed by n-gram length less one.
-#[derive(Default)]
-struct Tally {
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
     reference_length: usize,
     credit: [usize; LONGEST_NGRAM],
     hypothesis_ngrams: [usize; LONGEST_NGRAM],
@@ -81,14 +96,6 @@ impl Tally {
         tally
     }
 
-    fn add(&mut self, other: &Self) {
-        self.reference_length += other.reference_length;
-        for n in 0..LONGEST_NGRAM {
-            self.credit[n] += other.credit[n];
-            self.hypothesis_ngrams[n] += other.hypothesis_ngrams[n];
-        }
-    }
-
     fn gleu(&self) -> f64 {
         // Every other total is at least as large as one of these.
         if self.credit.contains(&0) {
@@ -98,6 +105,26 @@ impl Tally {
             .map(|(&credit, &ngrams)| (credit as f64 / ngrams as f64).ln());
         let brevity = 1.0 - self.reference_length as f64 / self.hypothesis_ngrams[0] as f64;
         (brevity.min(0.0) + log_precisions.sum::<f64>() / LONGEST_NGRAM as f64).exp()
+    }
+}
+
+impl Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        let mut total = Self::default();
+        for tally in tallies {
+            total.reference_length += tally.reference_length;
+            for n in 0..LONGEST_NGRAM {
+                total.credit[n] += tally.credit[n];
+                total.hypothesis_ngrams[n] += tally.hypothesis_ngrams[n];
+            }
+        }
+        total
+    }
+}
+
+impl analysis::Tally for Tally {
+    fn score(self) -> f64 {
+        self.gleu()
     }
 }
 

@@ -1,5 +1,6 @@
 //! The benchmarks' scorers. They read space-separated tokens and never retokenise.
 
+pub mod analysis;
 pub mod attachment;
 mod counts;
 pub mod errant;

@@ -4,10 +4,11 @@ use std::fs;
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use emend_engine::Device;
 use emend_infer::{Generator, Parser, Relations, Search};
 use emend_models::{DEFAULT_PARSER, atomic};
+use emend_text::cherrant::{self, Tables, mucgec};
 use emend_text::errant::{Analyses, Versions};
 use emend_text::score::errant::{self, Criterion};
 use emend_text::score::{ged, gleu, maxmatch};
@@ -31,6 +32,7 @@ pub(super) struct Exam {
 enum Answers {
     MaxMatch(Vec<m2::Sentence>),
     Errant { gold: Vec<m2::Sentence>, parser: String },
+    Cherrant(cherrant::Gold),
     Gleu(Vec<Vec<String>>),
     Detection(Vec<ged::Marks>),
     Bea19,
@@ -98,6 +100,7 @@ impl Exam {
             Answers::Gleu(references) => {
                 Score::Gleu(gleu::score(&outputs, &self.sources, references)?)
             }
+            Answers::Cherrant(gold) => Score::Counts(gold.score(&outputs, &file)?.total),
             Answers::Detection(gold) => Score::Counts(ged::score(&ged::read(&file)?, gold)?),
             Answers::Errant { gold, parser } => {
                 let inputs = [&sources, &output, &digest::of_model(Path::new(parser))?];
@@ -130,7 +133,9 @@ impl Exam {
             Answers::Detection(_) => {
                 return decode::detect(&Parser::load(&model, device, precision)?, &self.sources);
             }
-            Answers::Mucgec { .. } => decode::chinese(generator()?, search, &self.sources)?,
+            Answers::Cherrant(_) | Answers::Mucgec { .. } => {
+                decode::chinese(generator()?, search, &self.sources)?
+            }
             _ => decode::english(generator()?, search, &self.sources)?,
         };
         Ok(outputs.join("\n") + "\n")
@@ -165,6 +170,12 @@ fn read(recipe: &Recipe, test: &TestSet) -> Result<(Vec<String>, Answers)> {
                 (sources, _) => (sources, Answers::Errant { gold, parser }),
             }
         }
+        Kind::Cherrant => {
+            let tables =
+                test.tables.as_ref().map(|folder| Tables::load(&recipe.locate_path(folder)));
+            let gold = cherrant::Gold::read(path, tables.transpose()?.unwrap_or_default())?;
+            (gold.sources().collect(), Answers::Cherrant(gold))
+        }
         Kind::Gleu => {
             let references = test.refs.iter().map(|path| lines::read(&recipe.locate_path(path)));
             let references = references.collect::<Result<Vec<_>, _>>()?;
@@ -190,17 +201,8 @@ fn read(recipe: &Recipe, test: &TestSet) -> Result<(Vec<String>, Answers)> {
         }
         Kind::Bea19 => (lines, Answers::Bea19),
         Kind::Mucgec => {
-            let columns =
-                |(line, number): (&String, usize)| match Vec::from_iter(line.split('\t'))[..] {
-                    [id, source, ..] => Ok((id.to_owned(), source.to_owned())),
-                    _ => bail!(lines::Error::at_line(
-                        path,
-                        number,
-                        "expected a number, a tab and a sentence"
-                    )),
-                };
-            let rows = lines.iter().zip(1..).filter(|(line, _)| !line.trim().is_empty());
-            let (ids, sources) = rows.map(columns).collect::<Result<_>>()?;
+            let rows = mucgec::parse(&lines, path)?;
+            let (ids, sources) = rows.into_iter().map(|row| (row.id, row.source)).unzip();
             (sources, Answers::Mucgec { ids })
         }
     })

@@ -14,6 +14,7 @@ const PAPERS_BEAM: usize = 12;
 pub(crate) enum Kind {
     M2,
     Errant,
+    Cherrant,
     Gleu,
     Ged,
     Bea19,
@@ -31,6 +32,8 @@ pub(crate) struct TestSet {
     pub refs: Vec<PathBuf>,
     /// The parser that ERRANT takes its tags from.
     pub parser: Option<String>,
+    /// ChERRANT's own tables.
+    pub tables: Option<PathBuf>,
     beam: Option<usize>,
 }
 
@@ -55,6 +58,7 @@ impl TestSet {
             ("source", self.source.is_some(), reads_source),
             ("refs", !self.refs.is_empty(), kind == Kind::Gleu),
             ("parser", self.parser.is_some(), self.parser.is_some() && kind == Kind::Errant),
+            ("tables", self.tables.is_some(), self.tables.is_some() && kind == Kind::Cherrant),
             ("beam", self.beam.is_some(), self.beam.is_some() && kind != Kind::Ged),
         ] {
             ensure!(

@@ -20,22 +20,41 @@ const MAX_LATTICE_POINTS: usize = 4_000_000;
 
 /// Corpus counts for one space-tokenised hypothesis per gold sentence.
 pub fn score(hypotheses: &[String], gold: &[Sentence]) -> Result<Counts, Error> {
+    Ok(by_sentence(hypotheses, gold)?.into_iter().sum())
+}
+
+/// Each sentence's share of [`score`].
+pub fn by_sentence(hypotheses: &[String], gold: &[Sentence]) -> Result<Vec<Counts>, Error> {
     check_counts(hypotheses, gold.len())?;
     let mut total = Counts::default();
-    for ((hypothesis, sentence), line) in hypotheses.iter().zip(gold).zip(1..) {
-        let source: Vec<&str> = sentence.tokens.iter().map(String::as_str).collect();
-        let hypothesis: Vec<&str> = hypothesis.split_whitespace().collect();
-        if (source.len() + 1).saturating_mul(hypothesis.len() + 1) > MAX_LATTICE_POINTS {
-            let (hypothesis, original) = (hypothesis.len(), source.len());
-            return Err(Error::TooLong { line, hypothesis, original });
-        }
-        let lattice = Lattice::new(&source, &hypothesis);
-        total = (sentence.annotators.values())
-            .map(|edits| total + count(&lattice, edits))
-            .reduce(|best, next| if merit(next) > merit(best) { next } else { best })
-            .unwrap_or_else(|| total + count(&lattice, &[]));
+    let share = |((hypothesis, sentence), line): ((&String, &Sentence), usize)| {
+        let is_better = |next, best| merit(total + next) > merit(total + best);
+        let best = (by_annotator(hypothesis, sentence, line)?.into_iter())
+            .reduce(|best, next| if is_better(next, best) { next } else { best })
+            .unwrap_or_default();
+        total = total + best;
+        Ok(best)
+    };
+    hypotheses.iter().zip(gold).zip(1..).map(share).collect()
+}
+
+/// One hypothesis's counts against each annotator. An error says that it is on `line`.
+pub fn by_annotator(
+    hypothesis: &str,
+    sentence: &Sentence,
+    line: usize,
+) -> Result<Vec<Counts>, Error> {
+    let source: Vec<&str> = sentence.tokens.iter().map(String::as_str).collect();
+    let hypothesis: Vec<&str> = hypothesis.split_whitespace().collect();
+    if (source.len() + 1).saturating_mul(hypothesis.len() + 1) > MAX_LATTICE_POINTS {
+        let (hypothesis, original) = (hypothesis.len(), source.len());
+        return Err(Error::TooLong { line, hypothesis, original });
     }
-    Ok(total)
+    let lattice = Lattice::new(&source, &hypothesis);
+    Ok(match sentence.annotators.is_empty() {
+        true => vec![count(&lattice, &[])],
+        false => sentence.annotators.values().map(|edits| count(&lattice, edits)).collect(),
+    })
 }
 
 /// Each sentence is scored against the annotator who makes the running totals best.
