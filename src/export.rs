@@ -21,6 +21,11 @@ pub fn run(args: Args) -> Result<()> {
     Pretrained::expect_none_in(&args.out)?;
     let files = Pretrained::open(&args.model, None)?;
     ensure!(files.parser_config().is_none(), "{} is a parser, not a corrector", args.model);
+    ensure!(
+        files.syntax_config().is_none(),
+        "{} has a DepGCN, which transformers and CTranslate2 cannot run",
+        args.model
+    );
     // The tokenizer is only copied, so check that it loads.
     files.tokenizer()?;
     let device = Device::cpu(Isa::best(), 1)?;

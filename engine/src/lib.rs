@@ -21,7 +21,7 @@ mod weights;
 pub use device::Device;
 pub use emend_kernels::cpu::{Isa, SharedBytes};
 pub use emend_kernels::cuda::{
-    Error as GpuError, Nccl, SearchSettings, Strategy, Ticket, device_count as gpu_count,
+    Error as GpuError, Nccl, Prompt, SearchSettings, Strategy, Ticket, device_count as gpu_count,
     exit_at_once,
 };
 pub use emend_kernels::{Activation, AdamW, Adjacency, Candidate, Precision, Span};

@@ -18,6 +18,7 @@ pub struct Pass {
     /// The backward step of each recorded operation, in forward order.
     tape: Option<Vec<Step>>,
     dropout: Option<Dropout>,
+    pub(crate) row_dropout: Option<Dropout>,
     pub(crate) rows_before: usize,
 }
 
@@ -26,13 +27,25 @@ impl Pass {
     pub fn inference(device: &Device, precision: Precision) -> Self {
         // int8 suits weights that are rounded once; ones that are learning need finer steps.
         let precision = if precision == Precision::Int8 { Precision::F32 } else { precision };
-        Self { device: device.clone(), precision, tape: None, dropout: None, rows_before: 0 }
+        Self {
+            device: device.clone(),
+            precision,
+            tape: None,
+            dropout: None,
+            row_dropout: None,
+            rows_before: 0,
+        }
     }
 
     /// Records a tape. The same `seed` gives the same dropout masks.
     pub fn training(device: &Device, precision: Precision, dropout: f32, seed: u64) -> Self {
         let dropout = (dropout > 0.0).then_some(Dropout { rate: dropout, seed });
         Self { tape: Some(Vec::new()), dropout, ..Self::inference(device, precision) }
+    }
+
+    /// Sets the share of rows that [`Pass::drop_rows`] drops.
+    pub fn with_row_dropout(self, rate: f32, seed: u64) -> Self {
+        Self { row_dropout: (rate > 0.0).then_some(Dropout { rate, seed }), ..self }
     }
 
     pub fn device(&self) -> &Device {
@@ -42,6 +55,14 @@ impl Pass {
     /// From here on, drops values as if each tensor came after `rows` rows of a larger batch.
     pub fn set_rows_before(&mut self, rows: usize) {
         self.rows_before = rows;
+    }
+
+    /// Runs `f` on tensors that the whole batch shares, so that all its parts drop the same values.
+    pub fn for_whole_batch<T>(&mut self, f: impl FnOnce(&mut Self) -> T) -> T {
+        let rows_before = std::mem::take(&mut self.rows_before);
+        let result = f(self);
+        self.rows_before = rows_before;
+        result
     }
 
     /// Adds the gradients of this pass's losses to `gradients`.

@@ -33,7 +33,8 @@ impl DeviceSearch {
     ) -> Result<Self> {
         let cuda = device.kernels().cuda().ok_or(Error::NeedsGpu("a search on the device"))?;
         let state = cuda::Search::start(cuda, settings, sources)?;
-        let given = sources.iter().flat_map(|(source, _)| *source).chain(&settings.prompt);
+        let prompt = settings.prompt.tokens();
+        let given = sources.iter().flat_map(|(source, _)| *source).chain(&prompt);
         // The tokens that join these come from the model, so it can embed them.
         let token_end = given.max().map_or(0, |&largest| largest as usize + 1);
         let longest_limit = sources.iter().map(|&(_, limit)| limit).max().unwrap_or(0);

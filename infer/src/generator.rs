@@ -2,9 +2,12 @@
 
 use anyhow::{Result, ensure};
 use emend_engine::{Device, Error, Pass, Precision};
+use emend_models::bart::Source;
+use emend_models::syntax::DepGcn;
 use emend_models::{Bart, Loader, Pretrained, Tokenizer, Tuning};
 use emend_text::rewrite::{Piece, Rewrite};
 
+use crate::Parser;
 use crate::batch::{Limits, Need};
 use crate::search::{self, Hypothesis, Search, Session};
 
@@ -15,6 +18,8 @@ const MAX_SOURCE_TOKENS: usize = 200;
 pub struct Generator {
     model: Bart,
     tokenizer: Tokenizer,
+    /// A SynGEC model's.
+    parser: Option<Parser>,
     device: Device,
     precision: Precision,
 }
@@ -26,9 +31,15 @@ impl Generator {
         let files = Pretrained::open(model, None)?;
         ensure!(files.parser_config().is_none(), "{model} is a parser, not a corrector");
         let mut loader = Loader::new(&files, device, precision, Tuning::Frozen)?;
-        let model = Bart::load(&mut loader, files.config()?)?;
+        let (config, mut parser, mut syntax) = (files.config()?, None, None);
+        let corrector = Bart::load(&mut loader, config)?;
+        if let Some((settings, files)) = files.syntax()? {
+            syntax = Some(DepGcn::load(&mut loader, &settings, config, 0)?);
+            parser = Some(Parser::from_files(&files, model, device, precision)?);
+        }
         loader.finish()?;
-        Ok(Self { model, tokenizer: files.tokenizer()?, device: device.clone(), precision })
+        let model = corrector.with_syntax(syntax);
+        Ok(Self { model, tokenizer: files.tokenizer()?, parser, device: device.clone(), precision })
     }
 
     pub fn device(&self) -> &Device {
@@ -41,19 +52,28 @@ impl Generator {
 
     /// Whether the sentence is short enough for the model.
     pub fn fits(&self, sentence: &str) -> bool {
-        self.source_tokens(sentence).is_ok()
+        self.source(sentence).is_ok()
     }
 
-    fn source_tokens(&self, sentence: &str) -> Result<Vec<u32>> {
+    fn source(&self, sentence: &str) -> Result<Source> {
         let config = self.model.config();
-        let source = config.frame(&self.tokenizer.encode(sentence)?);
+        let source = Source::new(sentence, &self.tokenizer, config)?;
+        let tokens = source.tokens.len();
         let limit = MAX_SOURCE_TOKENS.min(config.max_position_embeddings - 1);
-        ensure!(
-            source.len() <= limit,
-            "a sentence has {} tokens, and the limit is {limit}",
-            source.len()
-        );
+        ensure!(tokens <= limit, "a sentence has {tokens} tokens, and the limit is {limit}");
         Ok(source)
+    }
+
+    fn sources(&self, sentences: &[&str]) -> Result<Vec<Source>> {
+        let mut sources: Vec<Source> =
+            sentences.iter().map(|sentence| self.source(sentence)).collect::<Result<_>>()?;
+        if let Some(parser) = &self.parser {
+            let parses = parser.parse_for_graphs(sentences)?;
+            for ((source, sentence), parse) in sources.iter_mut().zip(sentences).zip(parses) {
+                source.add_parse(sentence, parse.into(), &self.tokenizer)?;
+            }
+        }
+        Ok(sources)
     }
 
     /// Each sentence's `search.nbest` best rewrites, best first.
@@ -61,24 +81,24 @@ impl Generator {
         search.check()?;
         let (beam, tokens) = (search.beam, self.model.config().vocab_size);
         ensure!(2 * beam <= tokens, "a beam of {beam} is too wide for a vocabulary of {tokens}");
-        let sources: Vec<Vec<u32>> =
-            sentences.iter().map(|sentence| self.source_tokens(sentence)).collect::<Result<_>>()?;
+        let sources = self.sources(sentences)?;
         // Sentences of one length finish together, which keeps a batch full to its end.
         let mut order: Vec<usize> = (0..sources.len()).collect();
-        order.sort_by_key(|&index| sources[index].len());
+        order.sort_by_key(|&index| sources[index].tokens.len());
 
         let mut rewrites = vec![Vec::new(); sources.len()];
         let mut limits = if self.device.is_gpu() { Limits::GPU } else { Limits::CPU };
         limits.sentences = search.batch_size.unwrap_or(limits.sentences);
         let mut waiting = &order[..];
         while !waiting.is_empty() {
-            let needs = waiting.iter().map(|&index| sources[index].len()).map(|tokens| Need {
-                tokens,
-                cache_rows: beam * search::length_limit(self.model.config(), tokens),
-            });
+            let needs =
+                waiting.iter().map(|&index| sources[index].tokens.len()).map(|tokens| Need {
+                    tokens,
+                    cache_rows: beam * search::length_limit(self.model.config(), tokens),
+                });
             let (size, cache_rows) = limits.next_batch(needs);
-            let batch: Vec<&[u32]> =
-                waiting[..size].iter().map(|&index| &sources[index][..]).collect();
+            let batch: Vec<&Source> =
+                waiting[..size].iter().map(|&index| &sources[index]).collect();
             let pass = Pass::inference(&self.device, self.precision);
             // One size of cache for nearly all batches, so that its buffers are reused.
             let outcome = Session::start(&self.model, pass, &batch)
@@ -112,7 +132,7 @@ impl Generator {
         Ok(Rewrite {
             text,
             pieces: pieces.collect(),
-            score: hypothesis.score(),
+            score: hypothesis.score(self.model.config().prompt()),
             finished: hypothesis.finished,
         })
     }

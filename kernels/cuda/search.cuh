@@ -15,7 +15,7 @@ struct Node {
 };
 
 struct Sentence {
-    // The source from <s> on, without </s>.
+    // The source from the prompt's last token on, without </s>.
     int first_source, source_length;
     // The most tokens that the decoder reads.
     int limit;
@@ -27,7 +27,8 @@ struct Sentence {
     int live, ended;
 };
 
-constexpr int PROMPT_LENGTH = 2;
+// A sentence starts with the prompt's own length, which may be less.
+constexpr int LONGEST_PROMPT = 2;
 
 struct Search {
     Sentence* sentences;
@@ -46,7 +47,7 @@ struct Search {
     int width;
     // Cache rows for each hypothesis.
     int capacity;
-    int prompt[PROMPT_LENGTH], end_token;
+    int prompt[LONGEST_PROMPT], end_token;
     // The model's number for the first position.
     int first_position;
 };

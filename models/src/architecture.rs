@@ -16,10 +16,10 @@ impl Architecture {
         let json: Value = serde_json::from_slice(bytes)?;
         let kind = &json["model_type"];
         let architecture = match kind.as_str() {
-            Some("bart") => Self::Bart(bart::Config::parse(&json)?),
+            Some("bart" | "fsmt") => Self::Bart(bart::Config::parse(&json)?),
             Some("bert" | "roberta" | "electra") => Self::Bert(bert::Config::parse(&json)?),
             _ => bail!(
-                "unsupported architecture: model_type is {kind}, and emend runs \"bart\", \"bert\", \"roberta\" and \"electra\""
+                "unsupported architecture: model_type is {kind}, and emend runs \"bart\", \"fsmt\", \"bert\", \"roberta\" and \"electra\""
             ),
         };
         Ok((architecture, json))

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::parser::{self, Heads};
+use crate::syntax::SyntaxFiles;
 use crate::tensor_file::TensorFile;
 
 /// The name of the built-in corrector.
@@ -16,12 +17,15 @@ pub(crate) struct BuiltIn {
     adapter_weights: &'static [u8],
     /// A parser's configuration and weights.
     heads: Option<[&'static [u8]; 2]>,
+    /// DepGCN's, over the built-in parser.
+    syntax: Option<[&'static [u8]; 2]>,
 }
 
 static CORRECTOR: BuiltIn = BuiltIn {
     adapter_config: include_bytes!("../../assets/corrector/adapter_config.json"),
     adapter_weights: include_bytes!("../../assets/corrector/adapter_model.safetensors"),
     heads: None,
+    syntax: None,
 };
 
 pub(crate) static PARSER: BuiltIn = BuiltIn {
@@ -31,6 +35,7 @@ pub(crate) static PARSER: BuiltIn = BuiltIn {
         include_bytes!("../../assets/parser/parser.json"),
         include_bytes!("../../assets/parser/parser.safetensors"),
     ]),
+    syntax: None,
 };
 
 impl BuiltIn {
@@ -44,6 +49,10 @@ impl BuiltIn {
 
     pub fn adapter_tensors(&self) -> Result<TensorFile> {
         TensorFile::embedded("the built-in adapter", self.adapter_weights)
+    }
+
+    pub fn syntax(&self) -> Result<Option<SyntaxFiles>> {
+        self.syntax.map(|[config, weights]| SyntaxFiles::embedded(config, weights)).transpose()
     }
 
     pub fn heads(&self) -> Result<Option<Heads>> {

@@ -10,7 +10,7 @@ use crate::layers::EncoderLayer;
 use crate::{Loader, Pretrained, Tokenizer};
 
 /// A stack of layers in which every token attends to its whole sequence.
-pub trait Encoder {
+pub trait Encoder: Send + Sync {
     /// The length of a token's vector.
     fn width(&self) -> usize;
 
@@ -70,7 +70,7 @@ impl Pretrained {
         let tokenizer = self.tokenizer()?;
         let special = |[word_piece, byte_level]: [&str; 2]| {
             tokenizer.id_of(word_piece).or_else(|| tokenizer.id_of(byte_level)).with_context(|| {
-                let file = self.tokenizer_path.display();
+                let file = &self.tokenizer.name;
                 format!("{file} has neither {word_piece} nor {byte_level}")
             })
         };

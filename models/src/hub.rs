@@ -70,6 +70,16 @@ impl Folder {
         self
     }
 
+    /// The subfolder `name`, whether or not it exists.
+    pub fn inside(&self, name: &str) -> Folder {
+        let mut folder = self.clone();
+        match &mut folder.0 {
+            Source::Directory(directory) => directory.push(name),
+            Source::Hub(repository) => repository.subfolder += &format!("{name}/"),
+        }
+        folder
+    }
+
     pub fn is_on_hub(&self) -> bool {
         matches!(self.0, Source::Hub(_))
     }
@@ -86,7 +96,7 @@ impl Folder {
     pub fn file(&self, name: &str) -> Result<PathBuf> {
         let path = match &self.0 {
             Source::Directory(directory) => file_in(directory, name)?,
-            Source::Hub(repository) => repository.fetch(name)?,
+            Source::Hub(repository) => repository.fetch(&(repository.subfolder.clone() + name))?,
         };
         path.with_context(|| format!("{name} not found in {self}"))
     }
@@ -97,7 +107,9 @@ impl Folder {
     pub fn optional_file(&self, name: &str) -> Result<Option<PathBuf>> {
         match &self.0 {
             Source::Directory(directory) => file_in(directory, name),
-            Source::Hub(repository) => repository.fetch_optional(name),
+            Source::Hub(repository) => {
+                repository.fetch_optional(&(repository.subfolder.clone() + name))
+            }
         }
     }
 }

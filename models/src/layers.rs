@@ -136,10 +136,10 @@ impl AttentionBlock {
 
 /// `norm(x + narrow(activation(widen(x))))`
 pub(crate) struct FeedForwardBlock {
-    widen: Linear,
-    narrow: Linear,
-    norm: LayerNorm,
-    activation: Activation,
+    pub widen: Linear,
+    pub narrow: Linear,
+    pub norm: LayerNorm,
+    pub activation: Activation,
 }
 
 impl FeedForwardBlock {

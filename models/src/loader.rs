@@ -11,8 +11,9 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::layers::{LayerNorm, Linear, LowRank};
 use crate::packed_cache::PackedCache;
-use crate::{Lora, Pretrained, parser};
-pub(crate) use heads::Start;
+use crate::tensor_file::TensorFile;
+use crate::{Lora, Pretrained, parser, syntax};
+pub(crate) use heads::{HeadFiles, Start};
 
 /// Which weights will learn.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +24,8 @@ pub enum Tuning {
     Full,
     /// An adapter on every attention and feed-forward matrix. One that is already there continues.
     Lora { lora: Lora, seed: u64 },
+    /// Only the layers that emend adds, such as DepGCN. An adapter is merged in.
+    Heads,
 }
 
 pub struct Parameter {
@@ -34,9 +37,9 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    /// Whether it is in one of the layers that a parser adds to its encoder.
+    /// Whether it is in the layers that a parser adds to its encoder, or in DepGCN.
     pub fn is_head(&self) -> bool {
-        self.name.starts_with(parser::PREFIX)
+        [parser::PREFIX, syntax::PREFIX].iter().any(|prefix| self.name.starts_with(prefix))
     }
 }
 
@@ -45,7 +48,11 @@ impl Parameter {
 pub struct Parameters {
     pub(crate) all: Vec<Parameter>,
     pub(crate) lora: Option<Lora>,
-    pub(crate) heads: Option<parser::Config>,
+    pub(crate) heads: Option<HeadFiles>,
+    /// Only the heads learn, so the rest is saved as it came.
+    pub(crate) keeps_base: bool,
+    /// The parser that a SynGEC model is saved with.
+    pub(crate) parser: Option<Pretrained>,
 }
 
 impl Parameters {
@@ -88,6 +95,7 @@ impl<'a> Loader<'a> {
                 }
                 parameters.lora = Some(lora);
             }
+            (Tuning::Heads, _) => parameters.keeps_base = true,
             _ => {}
         }
         Ok(Self { files, device, precision, tuning, cache, parameters, known: HashSet::new() })
@@ -96,9 +104,9 @@ impl<'a> Loader<'a> {
     /// Checks that the files hold no layer that the model lacks, and updates the packed cache.
     pub fn finish(self) -> Result<Parameters> {
         let stray = |name: &String| !self.known.contains(name);
-        let weights = &self.files.weights;
-        if let Some(name) =
-            weights.tensor_names().iter().find(|name| name.contains("layer") && stray(name))
+        if let Some(weights) = self.files.weights.file()
+            && let Some(name) =
+                weights.tensor_names().iter().find(|name| name.contains("layer") && stray(name))
         {
             bail!("{} holds {name}, which its configuration has no place for", weights.name());
         }
@@ -116,11 +124,15 @@ impl<'a> Loader<'a> {
         Ok(self.parameters)
     }
 
+    pub(crate) fn device(&self) -> &Device {
+        self.device
+    }
+
     /// Lets the files hold a part of the model that is not wanted: the tensors whose names
     /// contain `part`.
     pub(crate) fn leave_out(&mut self, part: &str) {
-        let adapted = self.files.adapter.iter().flat_map(|adapter| adapter.tensors.tensor_names());
-        let names = self.files.weights.tensor_names().into_iter().chain(adapted);
+        let adapted = self.files.adapter.iter().map(|adapter| &adapter.tensors);
+        let names = adapted.chain(self.files.weights.file()).flat_map(TensorFile::tensor_names);
         self.known.extend(names.filter(|name| name.contains(part)));
     }
 
@@ -168,9 +180,10 @@ impl<'a> Loader<'a> {
     /// A row that never learns, and is zero if the file lacks it.
     pub(crate) fn constant(&mut self, name: &str, width: usize) -> Result<Tensor> {
         let shape = [1, width];
-        let weights = &self.files.weights;
-        let values =
-            if weights.contains(name) { weights.read(name, &shape)? } else { vec![0.0; width] };
+        let values = match self.files.weights.file().filter(|file| file.contains(name)) {
+            Some(file) => file.read(name, &shape)?,
+            None => vec![0.0; width],
+        };
         self.upload(name, &shape, &values, false)
     }
 
@@ -183,7 +196,7 @@ impl<'a> Loader<'a> {
         let (device, precision) = (self.device, self.precision);
         Ok(match self.tuning {
             Tuning::Full => Weights::Dense(self.upload(name, &shape, &read()?, true)?),
-            Tuning::Lora { .. } => {
+            Tuning::Lora { .. } | Tuning::Heads => {
                 Weights::Frozen(device.freeze_for_training(&read()?, shape, precision)?)
             }
             Tuning::Frozen => {
@@ -237,7 +250,7 @@ impl<'a> Loader<'a> {
     }
 
     fn stored_name(&mut self, names: &[&str]) -> Result<String> {
-        let weights = &self.files.weights;
+        let Some(weights) = self.files.weights.file() else { return Ok(names[0].to_owned()) };
         let mut spellings = names.iter().flat_map(|name| self.files.architecture.spellings(name));
         let found = spellings.find(|name| weights.contains(name));
         let found = found.with_context(|| {

@@ -1,11 +1,11 @@
 //! A model's files: a base model, and perhaps an adapter over it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use crate::Tokenizer;
 use crate::adapter::{self, Adapter, AdapterConfig, Lora};
@@ -14,7 +14,9 @@ use crate::bart::Config;
 use crate::built_in::{self, BuiltIn};
 use crate::hub::Folder;
 use crate::parser::{self, Heads};
+use crate::syntax::SyntaxFiles;
 use crate::tensor_file::TensorFile;
+use crate::{syntax, untrained};
 
 pub(crate) const CONFIG_FILE: &str = "config.json";
 pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
@@ -26,12 +28,43 @@ pub struct Pretrained {
     pub(crate) revision: Option<String>,
     pub(crate) architecture: Architecture,
     pub(crate) config_json: Value,
-    pub(crate) tokenizer_path: PathBuf,
-    pub(crate) weights: TensorFile,
+    pub(crate) tokenizer: TokenizerFile,
+    pub(crate) weights: BaseWeights,
     pub(crate) adapter: Option<Adapter>,
     pub(crate) heads: Option<Heads>,
+    pub(crate) syntax: Option<SyntaxFiles>,
     /// Identifies the weights, if they are worth keeping in packed form.
     pub(crate) cache_key: Option<u128>,
+}
+
+/// The contents of a `tokenizer.json`, and what messages call it.
+pub(crate) struct TokenizerFile {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+pub(crate) enum BaseWeights {
+    Stored(TensorFile),
+    /// Any tensor that is asked for is drawn.
+    Random {
+        seed: u64,
+    },
+}
+
+impl BaseWeights {
+    pub fn file(&self) -> Option<&TensorFile> {
+        match self {
+            Self::Stored(file) => Some(file),
+            Self::Random { .. } => None,
+        }
+    }
+
+    pub fn read(&self, tensor: &str, shape: &[usize]) -> Result<Vec<f32>> {
+        match self {
+            Self::Stored(file) => file.read(tensor, shape),
+            Self::Random { seed } => Ok(untrained::first_values(tensor, shape, *seed)),
+        }
+    }
 }
 
 impl Pretrained {
@@ -41,9 +74,14 @@ impl Pretrained {
             let (config, lora) = parse_adapter_config(model.adapter_config)?;
             let adapter = Some(Adapter { lora, tensors: model.adapter_tensors()? });
             let folder = Folder::on_hub(&config.base_model_name_or_path)?;
-            return Self::from_base(folder, config.revision, adapter, model.heads()?, true);
+            let files = Self::from_base(folder, config.revision, adapter, model.heads()?, true)?;
+            return Ok(Self { syntax: model.syntax()?, ..files });
         }
         let folder = pinned(Folder::locate(name)?, revision);
+        Ok(Self { syntax: SyntaxFiles::open(&folder)?, ..Self::in_folder(folder, revision)? })
+    }
+
+    pub(crate) fn in_folder(folder: Folder, revision: Option<&str>) -> Result<Self> {
         let heads = Heads::open(&folder)?;
         let Some(path) = folder.optional_file(adapter::CONFIG_FILE)? else {
             return Self::from_base(folder, revision.map(str::to_owned), None, heads, true);
@@ -74,6 +112,7 @@ impl Pretrained {
         let (architecture, config_json) =
             parse_file(&folder.file(CONFIG_FILE)?, Architecture::parse)?;
         let tokenizer_path = folder.file(TOKENIZER_FILE)?;
+        let bytes = parse_file(&tokenizer_path, |bytes| Ok(bytes.to_vec()))?;
         let weights_path = folder.file(WEIGHTS_FILE)?;
         let weights = TensorFile::open(&weights_path)?;
         let cache_key = match published && folder.is_on_hub() {
@@ -85,10 +124,11 @@ impl Pretrained {
             revision,
             architecture,
             config_json,
-            tokenizer_path,
-            weights,
+            tokenizer: TokenizerFile { name: tokenizer_path.display().to_string(), bytes },
+            weights: BaseWeights::Stored(weights),
             adapter,
             heads,
+            syntax: None,
             cache_key,
         })
     }
@@ -109,6 +149,9 @@ impl Pretrained {
             adapter::CONFIG_FILE,
             parser::WEIGHTS_FILE,
             parser::CONFIG_FILE,
+            syntax::WEIGHTS_FILE,
+            syntax::CONFIG_FILE,
+            syntax::PARSER_FOLDER,
         ] {
             let taken = folder.join(name).exists();
             ensure!(
@@ -135,13 +178,20 @@ impl Pretrained {
         self.heads.as_ref().map(|heads| &heads.config)
     }
 
+    /// Tells one parser from another. `None` unless the model is a parser.
+    pub fn parser_fingerprint(&self) -> Option<u128> {
+        // No training of its encoder leaves these as they were.
+        self.heads.as_ref().map(|heads| xxh3_128(heads.tensors.contents()))
+    }
+
     pub fn tokenizer(&self) -> Result<Tokenizer> {
-        parse_file(&self.tokenizer_path, |bytes| {
-            let tokenizer = Tokenizer::from_json(bytes)?;
+        let checked = || {
+            let tokenizer = Tokenizer::from_json(&self.tokenizer.bytes)?;
             let (tokens, rows) = (tokenizer.vocab_size(), self.architecture.vocab_size());
             ensure!(tokens <= rows, "it has {tokens} tokens, but the model has only {rows}");
             Ok(tokenizer)
-        })
+        };
+        checked().with_context(|| self.tokenizer.name.clone())
     }
 }
 

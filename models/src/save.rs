@@ -1,6 +1,5 @@
 //! Writing a model as a folder that transformers, PEFT and emend all load.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +8,7 @@ use serde_json::{Value, json};
 use crate::architecture::Architecture;
 use crate::pretrained::{CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE};
 use crate::tensor_file::{self, Entry, Storage, TensorFile};
-use crate::{Parameters, Pretrained, adapter, atomic, bart, parser};
+use crate::{Lora, Parameters, Pretrained, adapter, atomic, bart, parser, syntax};
 
 /// Older configurations carry these, and bart-base's are for summaries: they forbid a corrector
 /// from repeating what its input repeats.
@@ -39,40 +38,25 @@ impl Parameters {
                 chosen.map(|p| Entry::tensor(p.name.clone(), &p.shape, &p.tensor, storage));
             tensor_file::write(&folder.join(file), entries.collect(), ("format", "pt"))
         };
-        let save_weights = || write(self.weights_file(), false);
-        let save_json = |name: &str, value: &Value| {
-            atomic::write_bytes(&folder.join(name), format!("{value:#}\n").as_bytes())
-        };
-        if let Some(config) = &self.heads {
-            write(parser::WEIGHTS_FILE, true)?;
-            save_json(parser::CONFIG_FILE, &serde_json::to_value(config)?)?;
+        if let Some(heads) = &self.heads {
+            write(heads.weights_file, true)?;
+            save_json(folder, heads.config_file, &heads.config)?;
         }
-        // The file that marks a folder as a model comes last.
-        if let Some(lora) = self.lora {
-            save_weights()?;
-            return save_json(adapter::CONFIG_FILE, &lora.config_json(origin));
+        if let Some(parser) = &self.parser {
+            parser.copy_once(&folder.join(syntax::PARSER_FOLDER))?;
         }
-        save_weights()?;
-        let tokenizer = &origin.tokenizer_path;
-        let tokenizer =
-            fs::read(tokenizer).with_context(|| format!("cannot read {}", tokenizer.display()))?;
-        atomic::write_bytes(&folder.join(TOKENIZER_FILE), &tokenizer)?;
-        match &origin.architecture {
-            Architecture::Bart(config) => {
-                save_json("generation_config.json", &generation_config(origin, config))?
-            }
-            Architecture::Bert(_) => {
-                save_json("tokenizer_config.json", &tokenizer_config(&tokenizer))?
-            }
+        if self.keeps_base {
+            return origin.copy_once(folder);
         }
-        save_json(CONFIG_FILE, &model_config(origin))
+        write(self.weights_file(), false)?;
+        origin.describe(folder, self.lora)
     }
 
     /// Takes back the values that [`Parameters::save`] wrote.
     pub fn restore(&self, folder: &Path) -> Result<()> {
         let open = |name| TensorFile::open(&folder.join(name));
         let weights = open(self.weights_file())?;
-        let heads = self.heads.as_ref().map(|_| open(parser::WEIGHTS_FILE)).transpose()?;
+        let heads = self.heads.as_ref().map(|heads| open(heads.weights_file)).transpose()?;
         self.learning().try_for_each(|p| {
             let file = heads.as_ref().filter(|_| p.is_head()).unwrap_or(&weights);
             Ok(p.tensor.assign(&file.read(&p.name, &p.shape)?)?)
@@ -81,8 +65,56 @@ impl Parameters {
 
     /// The name of the file that holds the saved values.
     pub fn weights_file(&self) -> &'static str {
-        if self.lora.is_some() { adapter::WEIGHTS_FILE } else { WEIGHTS_FILE }
+        match &self.heads {
+            Some(heads) if self.keeps_base => heads.weights_file,
+            _ if self.lora.is_some() => adapter::WEIGHTS_FILE,
+            _ => WEIGHTS_FILE,
+        }
     }
+}
+
+impl Pretrained {
+    /// Writes the files that make a folder with weights into an adapter, given `lora`, or else into
+    /// a whole model. The one that marks it as a model comes last.
+    fn describe(&self, folder: &Path, lora: Option<Lora>) -> Result<()> {
+        if let Some(lora) = lora {
+            return save_json(folder, adapter::CONFIG_FILE, &lora.config_json(self));
+        }
+        atomic::write_bytes(&folder.join(TOKENIZER_FILE), &self.tokenizer.bytes)?;
+        match &self.architecture {
+            Architecture::Bart(config) => {
+                save_json(folder, "generation_config.json", &generation_config(self, config))?
+            }
+            Architecture::Bert(_) => save_json(
+                folder,
+                "tokenizer_config.json",
+                &tokenizer_config(&self.tokenizer.bytes),
+            )?,
+        }
+        save_json(folder, CONFIG_FILE, &model_config(self))
+    }
+
+    /// Copies the weights byte for byte, without any DepGCN, unless `folder` has them already.
+    fn copy_once(&self, folder: &Path) -> Result<()> {
+        if [CONFIG_FILE, adapter::CONFIG_FILE].iter().any(|name| folder.join(name).exists()) {
+            return Ok(());
+        }
+        let copy =
+            |name, file: &TensorFile| atomic::write_bytes(&folder.join(name), file.contents());
+        if let Some(heads) = &self.heads {
+            copy(parser::WEIGHTS_FILE, &heads.tensors)?;
+            save_json(folder, parser::CONFIG_FILE, &json!(heads.config))?;
+        }
+        match &self.adapter {
+            Some(adapter) => copy(adapter::WEIGHTS_FILE, &adapter.tensors)?,
+            None => copy(WEIGHTS_FILE, self.weights.file().context("the model is untrained")?)?,
+        }
+        self.describe(folder, self.adapter.as_ref().map(|adapter| adapter.lora))
+    }
+}
+
+fn save_json(folder: &Path, name: &str, value: &Value) -> Result<()> {
+    atomic::write_bytes(&folder.join(name), format!("{value:#}\n").as_bytes())
 }
 
 fn model_config(origin: &Pretrained) -> Value {
@@ -94,6 +126,9 @@ fn model_config(origin: &Pretrained) -> Value {
         });
         config.insert("dtype".into(), json!("float32"));
         let class = match &origin.architecture {
+            Architecture::Bart(bart::Config { family: bart::Family::Transformer, .. }) => {
+                "FSMTForConditionalGeneration"
+            }
             Architecture::Bart(_) => {
                 // CTranslate2's converter needs this, though transformers no longer writes it.
                 config.insert("normalize_before".into(), json!(false));
@@ -118,7 +153,7 @@ fn generation_config(origin: &Pretrained, config: &bart::Config) -> Value {
         "eos_token_id": config.eos_token_id,
         "pad_token_id": origin.config_json.get("pad_token_id"),
         "decoder_start_token_id": config.decoder_start_token_id,
-        "forced_bos_token_id": config.bos_token_id,
+        "forced_bos_token_id": config.prompt().opening,
         "max_length": config.max_position_embeddings,
         "early_stopping": true,
         "length_penalty": 1.0,

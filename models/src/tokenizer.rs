@@ -41,6 +41,15 @@ impl Tokenizer {
         Ok(tokens.into_iter().map(|token| token.id()).collect())
     }
 
+    /// For each of [`Tokenizer::encode`]'s tokens, the byte offset in `text` where it starts, past
+    /// any white space.
+    pub fn starts(&self, text: &str) -> Result<Vec<usize>> {
+        let (_, ends) = self.decode(&self.encode(text)?)?;
+        let starts = std::iter::once(&0).chain(&ends).take(ends.len());
+        let rest = |start: usize| text.get(start..).unwrap_or_default().trim_start();
+        Ok(starts.map(|&start| text.len() - rest(start).len()).collect())
+    }
+
     /// The text of `ids`, and for each id the byte offset in that text where it ends.
     ///
     /// Special tokens and ids outside the vocabulary give no text, and bytes that are not UTF-8
@@ -88,6 +97,11 @@ mod tests {
         assert_eq!(text, "The dog é .");
         // <s>, "The", " dog", " ", the two bytes of "é", " ", ".", </s>
         assert_eq!(ends, [0, 3, 7, 8, 8, 10, 11, 12, 12]);
+    }
+
+    #[test]
+    fn a_token_starts_at_its_first_visible_character() {
+        assert_eq!(TINY.starts("The dog é .").unwrap(), [0, 4, 8, 8, 8, 11, 11]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use emend_engine::{Device, Gradients, Isa, Loss, Pass, Precision};
+use emend_models::bart::Source;
 use emend_models::tensor_file::TensorFile;
 use emend_models::{Bart, Loader, Lora, Parameters, Pretrained, Tuning};
 use serde_json::Value;
@@ -14,7 +15,7 @@ struct Fixture {
     precision: Precision,
     model: Bart,
     parameters: Parameters,
-    pairs: Vec<[Vec<u32>; 2]>,
+    pairs: Vec<(Source, Vec<u32>)>,
     expected: Value,
 }
 
@@ -34,21 +35,21 @@ impl Fixture {
         .unwrap();
         let tokenizer = files.tokenizer().unwrap();
         let frame = |text: &Value| {
-            files.config().unwrap().frame(&tokenizer.encode(text.as_str().unwrap()).unwrap())
+            Source::new(text.as_str().unwrap(), &tokenizer, files.config().unwrap()).unwrap()
         };
         let pairs = expected["pairs"]
             .as_array()
             .unwrap()
             .iter()
-            .map(|pair| [frame(&pair["source"]), frame(&pair["target"])])
+            .map(|pair| (frame(&pair["source"]), frame(&pair["target"]).tokens))
             .collect();
         Self { device, precision, model, parameters, pairs, expected }
     }
 
     fn loss(&self, pass: &mut Pass) -> emend_engine::Result<f64> {
-        let tokens: usize = self.pairs.iter().map(|[_, target]| target.len()).sum();
+        let tokens: usize = self.pairs.iter().map(|(_, target)| target.len()).sum();
         let pairs: Vec<_> =
-            self.pairs.iter().map(|[source, target]| (&source[..], &target[..])).collect();
+            self.pairs.iter().map(|(source, target)| (source, &target[..])).collect();
         let objective = Loss { label_smoothing: 0.1, gradient_scale: 1.0 / tokens as f32 };
         Ok(self.model.loss(pass, &pairs, objective)? / tokens as f64)
     }

@@ -7,7 +7,7 @@ use emend_engine::{Device, Precision};
 use emend_models::{Loader, Pretrained};
 
 use crate::checkpoint::Checkpoint;
-use crate::task::{Correction, Parsing, TEACHER_FOLDER};
+use crate::task::{Correction, Parsing, TEACHER_FOLDER, untrained_transformer};
 use crate::trainer::train_task;
 use crate::{Event, Recipe, Team};
 
@@ -41,13 +41,16 @@ pub fn train(
             .map_or(Ok(()), |_| Pretrained::expect_none_in(&folder.join(TEACHER_FOLDER)))?;
     }
     let run = Run { recipe, folder, device, precision, team };
-    let files = Pretrained::open(&recipe.model.base, recipe.model.revision.as_deref())?;
+    let files = match &recipe.model.transformer {
+        Some(sizes) => untrained_transformer(recipe, sizes)?,
+        None => Pretrained::open(&recipe.model.base, recipe.model.revision.as_deref())?,
+    };
     let mut loader = Loader::new(&files, device, precision, recipe.model.tuning(recipe.seed))?;
     if let Some(sizes) = recipe.parser {
         let task = Parsing::load(run, sizes, &files, &mut loader)?;
         return train_task(run, &files, task, loader.finish()?, observe);
     }
     ensure!(files.parser_config().is_none(), "the base is a parser, so the recipe needs [parser]");
-    let task = Correction::load(recipe, &files, &mut loader)?;
+    let task = Correction::load(run, &files, &mut loader)?;
     train_task(run, &files, task, loader.finish()?, observe)
 }

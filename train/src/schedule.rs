@@ -21,6 +21,7 @@ impl Schedule {
         let done_in_warmup = done * warmup_steps as f64 / (step - 1).max(1) as f64;
         match self {
             Self::Constant => 1.0,
+            Self::Linear if done >= 1.0 => 0.0,
             Self::Linear => ((1.0 - done) / (1.0 - done_in_warmup)) as f32,
             Self::InverseSqrt => (warmup_steps.max(1) as f32 / step as f32).sqrt(),
         }

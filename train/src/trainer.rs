@@ -228,7 +228,8 @@ impl<'a, T: Task> Trainer<'a, T> {
         for part in parts(batches, self.team.rank, self.team.ranks) {
             let seed =
                 derive_seed(self.recipe.seed, &[self.progress.stage as u64, step, part.index]);
-            let mut pass = Pass::training(self.device, self.precision, stage.dropout, seed);
+            let mut pass = Pass::training(self.device, self.precision, stage.dropout, seed)
+                .with_row_dropout(stage.source_dropout, derive_seed(seed, &[0]));
             loss +=
                 self.task.loss(&mut pass, part.batch, part.examples, objective)? / tokens as f64;
             pass.backward(&mut gradients)?;
@@ -245,7 +246,9 @@ impl<'a, T: Task> Trainer<'a, T> {
         }
 
         let warmup = stage.warmup(steps_in_epoch);
-        let factor = stage.schedule.factor(step, warmup, self.share_done(steps_in_epoch));
+        let decayed = stage.decay_steps.map(|steps| self.progress.step as f64 / steps as f64);
+        let decayed = decayed.unwrap_or_else(|| self.share_done(steps_in_epoch));
+        let factor = stage.schedule.factor(step, warmup, decayed);
         let learning_rate = factor * stage.learning_rate;
         let clipped = stage.clip_norm > 0.0 && gradient_norm > f64::from(stage.clip_norm);
         let adam = AdamW {

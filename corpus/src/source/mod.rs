@@ -82,6 +82,11 @@ impl Source {
             && self.spec.keep.is_none_or(|keep| keep == 0.0 || keep == 1.0)
     }
 
+    /// Every correct sentence, whatever an epoch draws.
+    pub fn targets(&self) -> impl Iterator<Item = &str> {
+        self.sentences.iter().map(|sentence| sentence.target.as_str())
+    }
+
     /// The pairs of `epoch`, counted from 0. They depend on nothing but the two arguments, so a
     /// resumed run sees the same data.
     pub fn pairs(&self, seed: u64, epoch: u64) -> Vec<Pair> {

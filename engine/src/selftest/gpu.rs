@@ -1,6 +1,6 @@
 //! Cases for what only a GPU has: tensor-core primitives, tile sizes and the searches' updates.
 
-use emend_kernels::cuda::{Cuda, Epilogue, Matrix, Search, SearchSettings, Strategy, Tile};
+use emend_kernels::cuda::{Cuda, Epilogue, Matrix, Prompt, Search, SearchSettings, Strategy, Tile};
 use emend_kernels::{Activation, Candidate, Precision, Span, reference};
 
 use super::{Case, Check, Inputs, error, wide, worst_of};
@@ -76,7 +76,8 @@ fn tiles(device: &Device) -> Result<f64> {
     })
 }
 
-const PROMPT: [u32; 2] = [2, 0];
+const PROMPTS: [Prompt; 2] =
+    [Prompt { start: 2, opening: Some(0) }, Prompt { start: 2, opening: None }];
 const END: u32 = 2;
 const FIRST_POSITION: u32 = 5;
 
@@ -87,7 +88,7 @@ fn toy_choices(source: &[u32], prefix: &[u32], count: usize) -> Vec<Candidate> {
     });
     let mut inputs = Inputs(seed);
     let mut tokens: Vec<u32> = (3 + inputs.below(9) as u32..).take(count + 1).collect();
-    let copy = *source.get(prefix.len() + 1).unwrap_or(&END);
+    let copy = *source.get(prefix.len()).unwrap_or(&END);
     tokens.retain(|&token| token != copy);
     tokens.insert(usize::from(inputs.below(4) == 0), copy);
     // Sixty-fourths add up exactly, and so give ties too.
@@ -100,9 +101,14 @@ fn toy_choices(source: &[u32], prefix: &[u32], count: usize) -> Vec<Candidate> {
 }
 
 /// Drives a search as a decoder would. Its cache holds tokens, so a wrong row gives a wrong prefix.
-fn search(cuda: &Cuda, strategy: Strategy, sources: &[(&[u32], usize)]) -> Result<(Found, usize)> {
+fn search(
+    cuda: &Cuda,
+    strategy: Strategy,
+    prompt: Prompt,
+    sources: &[(&[u32], usize)],
+) -> Result<(Found, usize)> {
     let settings =
-        SearchSettings { strategy, prompt: PROMPT, end_token: END, first_position: FIRST_POSITION };
+        SearchSettings { strategy, prompt, end_token: END, first_position: FIRST_POSITION };
     let search = Search::start(cuda, settings, sources)?;
     let (inputs, mut cache, mut steps) = (search.inputs(), vec![0; search.cache_rows()], 0);
     while !search.is_over()? && steps < 100 {
@@ -118,10 +124,12 @@ fn search(cuda: &Cuda, strategy: Strategy, sources: &[(&[u32], usize)]) -> Resul
                 let row = (span.first_query + query) as usize;
                 let visible = (span.keys - span.queries + query + 1) as usize;
                 let seen = key_rows[span.first_key as usize..][..visible].iter();
-                let mut prefix: Vec<u32> = seen.skip(2).map(|&row| cache[row as usize]).collect();
+                let mut prefix: Vec<u32> =
+                    seen.skip(prompt.length()).map(|&row| cache[row as usize]).collect();
                 // A wrong position changes the choices too.
-                prefix.resize((positions[row] - FIRST_POSITION).saturating_sub(1) as usize, 0);
-                let source = sources[row / strategy.width()].0;
+                let read = (positions[row] - FIRST_POSITION) as usize + 1;
+                prefix.resize(read.saturating_sub(prompt.length()), 0);
+                let source = &sources[row / strategy.width()].0[prompt.length() - 1..];
                 choices.extend(toy_choices(source, &prefix, strategy.choices()));
             }
         }
@@ -134,36 +142,42 @@ fn search(cuda: &Cuda, strategy: Strategy, sources: &[(&[u32], usize)]) -> Resul
 type Found = Vec<Vec<reference::Hypothesis>>;
 
 /// Compares a strategy with its reference on sources that are empty, short, long and cut off.
-fn compare(device: &Device, strategy: Strategy) -> Result<(bool, usize)> {
+fn compare(device: &Device, strategy: Strategy, prompt: Prompt) -> Result<(bool, usize)> {
     let mut inputs = Inputs(32);
     let sources = [(0, 9), (1, 14), (37, 60), (12, 7), (6, 2)].map(|(length, limit)| {
         let words = inputs.ids(length, 20).into_iter().map(|id| id + 3);
-        (std::iter::once(PROMPT[1]).chain(words).chain([END]).collect::<Vec<u32>>(), limit)
+        (prompt.opening.into_iter().chain(words).chain([END]).collect::<Vec<u32>>(), limit)
     });
     let sources = sources.each_ref().map(|(source, limit)| (&source[..], *limit));
     let expected = sources.map(|(source, limit)| {
+        let (source, most_tokens) = (&source[prompt.length() - 1..], limit + 1 - prompt.length());
         let next = |prefix: &[Candidate]| {
             let prefix: Vec<u32> = prefix.iter().map(|choice| choice.token).collect();
             toy_choices(source, &prefix, strategy.choices())
         };
         match strategy {
-            Strategy::Draft(_) => vec![reference::greedy_search(&next, END, limit - 1)],
-            Strategy::Beams(width) => reference::beam_search(&next, END, limit - 1, width),
+            Strategy::Draft(_) => vec![reference::greedy_search(&next, END, most_tokens)],
+            Strategy::Beams(width) => reference::beam_search(&next, END, most_tokens, width),
         }
     });
-    let (found, steps) = search(gpu(device)?, strategy, &sources)?;
+    let (found, steps) = search(gpu(device)?, strategy, prompt, &sources)?;
     Ok((found == expected, steps))
 }
 
 /// A draft must also save steps.
 fn draft_update(device: &Device) -> Result<f64> {
-    let (right, plain_steps) = compare(device, Strategy::Draft(0))?;
-    worst_of([1, 6, 40], |guesses| {
-        let (same, steps) = compare(device, Strategy::Draft(guesses))?;
-        Ok(verdict(right && same && 4 * steps < 3 * plain_steps))
+    worst_of(PROMPTS, |prompt| {
+        let (right, plain_steps) = compare(device, Strategy::Draft(0), prompt)?;
+        worst_of([1, 6, 40], |guesses| {
+            let (same, steps) = compare(device, Strategy::Draft(guesses), prompt)?;
+            Ok(verdict(right && same && 4 * steps < 3 * plain_steps))
+        })
     })
 }
 
 fn beam_update(device: &Device) -> Result<f64> {
-    worst_of([1, 2, 12, 35], |width| Ok(verdict(compare(device, Strategy::Beams(width))?.0)))
+    let [long, short] = PROMPTS;
+    worst_of([(1, long), (2, long), (2, short), (12, short), (35, long)], |(width, prompt)| {
+        Ok(verdict(compare(device, Strategy::Beams(width), prompt)?.0))
+    })
 }

@@ -1,23 +1,24 @@
 //! From one batch's scores to its heads, relations and tags.
 
 use emend_engine::{Pass, Result, Tensor};
-use emend_text::tree::{ErrorLabel, best_heads, best_lemma};
+use emend_models::parser::Sentence;
+use emend_text::tree::{ErrorLabel, Word, best_heads, best_lemma};
 
-use super::{Parser, Part, Relations};
+use super::{Parser, Relations};
 
 impl Parser {
-    pub(super) fn annotate(&self, parts: &mut [Part], relations: Relations) -> Result<()> {
+    pub(super) fn annotate(
+        &self,
+        parts: &mut [&mut [Word]],
+        sentences: &[&Sentence],
+        relations: Relations,
+    ) -> Result<()> {
         let (model, config) = (&self.model, self.model.config());
         let pass = &mut Pass::inference(&self.device, self.precision);
-        let sentences: Vec<_> = parts.iter().map(|part| &part.sentence).collect();
-        let reading = model.read(pass, &sentences)?;
-        let heads = choose_heads(parts, &model.arc_log_probs(pass, &reading)?.to_vec()?);
-
-        let allowed = |index: usize| {
-            relations == Relations::All
-                || ErrorLabel::from_relation(&config.relations[index]).is_none()
-        };
-        let labels = best_in_each_row(&model.relation_scores(pass, &reading, &heads)?, allowed)?;
+        let reading = model.read(pass, sentences)?;
+        let heads = choose_heads(sentences, &model.arc_log_probs(pass, &reading)?.to_vec()?);
+        let labels =
+            self.choose_relations(&model.relation_scores(pass, &reading, &heads)?, relations)?;
         let scores = model.tag_scores(pass, &reading)?;
         let upos = best_in_each_row(&scores.upos, |_| true)?;
         let xpos = best_in_each_row(&scores.xpos, |_| true)?;
@@ -25,7 +26,7 @@ impl Parser {
         let lemma_scores: Vec<&[f32]> = lemma_scores.chunks(scores.lemma.columns()).collect();
 
         let rows = heads.iter().enumerate().filter_map(|(row, &head)| Some((row, head?)));
-        for (word, (row, head)) in parts.iter_mut().flat_map(|part| &mut *part.words).zip(rows) {
+        for (word, (row, head)) in parts.iter_mut().flat_map(|words| &mut **words).zip(rows) {
             word.head = head as usize;
             word.relation.clone_from(&config.relations[labels[row]]);
             word.upos.clone_from(&config.tags.upos[upos[row]]);
@@ -34,21 +35,26 @@ impl Parser {
         }
         Ok(())
     }
+
+    /// Each row's best relation, as a place in the parser's list.
+    pub(super) fn choose_relations(&self, scores: &Tensor, among: Relations) -> Result<Vec<usize>> {
+        let names = &self.model.config().relations;
+        best_in_each_row(scores, |index| {
+            among == Relations::All || ErrorLabel::from_relation(&names[index]).is_none()
+        })
+    }
 }
 
 /// Each row's head in its sentence's best tree. A root's row has none.
-fn choose_heads(parts: &mut [Part], mut log_probs: &[f32]) -> Vec<Option<u32>> {
+pub(super) fn choose_heads(sentences: &[&Sentence], mut log_probs: &[f32]) -> Vec<Option<u32>> {
     let mut heads = Vec::new();
-    for part in parts {
-        let rows = part.words.len() + 1;
+    for sentence in sentences {
+        let rows = sentence.words() + 1;
         let square;
         (square, log_probs) = log_probs.split_at(rows * rows);
-        let tree = best_heads(part.words.len(), |word, head| square[word * rows + head]);
+        let tree = best_heads(sentence.words(), |word, head| square[word * rows + head]);
         heads.push(None);
         heads.extend(tree.into_iter().map(|head| Some(head as u32)));
-        if let Some(probabilities) = &mut part.arc_probabilities {
-            *probabilities = square.iter().map(|log_prob| log_prob.exp()).collect();
-        }
     }
     heads
 }

@@ -1,10 +1,11 @@
 //! Words in; their tree, tags and lemmas out.
 
 mod annotate;
+mod graph;
 
 use std::ops::Range;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Error, Result};
 use emend_engine::{Device, Precision};
 use emend_models::parser::Sentence;
 use emend_models::{
@@ -37,26 +38,27 @@ pub struct Parser {
     precision: Precision,
 }
 
-/// Words that are parsed together: a whole sentence, unless it is very long.
-struct Part<'a> {
-    words: &'a mut [Word],
-    sentence: Sentence,
-    /// Filled in only if they are wanted.
-    arc_probabilities: Option<Vec<f32>>,
-}
-
 impl Parser {
     /// `model` is a folder, a hub name, or `default` for the built-in GOPar.
     pub fn load(model: &str, device: &Device, precision: Precision) -> Result<Self> {
         device.expect_precision(precision)?;
         let model = if model == DEFAULT_MODEL { DEFAULT_PARSER } else { model };
-        let files = Pretrained::open(model, None)?;
+        Self::from_files(&Pretrained::open(model, None)?, model, device, precision)
+    }
+
+    /// Errors call the `files` `model`.
+    pub fn from_files(
+        files: &Pretrained,
+        model: &str,
+        device: &Device,
+        precision: Precision,
+    ) -> Result<Self> {
         let config = files
             .parser_config()
             .with_context(|| format!("{model} is not a parser: it has no parser.json"))?;
-        let mut loader = Loader::new(&files, device, precision, Tuning::Frozen)?;
+        let mut loader = Loader::new(files, device, precision, Tuning::Frozen)?;
         let pieces = files.pieces()?;
-        let layers = BiaffineParser::load(&mut loader, &files, &pieces, config, 0)?;
+        let layers = BiaffineParser::load(&mut loader, files, &pieces, config, 0)?;
         loader.finish()?;
         Self::new(layers, pieces, device, precision).with_context(|| model.to_owned())
     }
@@ -93,49 +95,40 @@ impl Parser {
     /// Sets each word's lemma, tags, head and relation, from the forms alone.
     pub fn parse(&self, trees: &mut [Tree], relations: Relations) -> Result<()> {
         let parts = trees.iter_mut().flat_map(|tree| tree.words.chunks_mut(MOST_WORDS));
-        let mut parts: Vec<Part> = parts.map(|words| self.part(words)).collect::<Result<_>>()?;
-        self.annotate_in_batches(&mut parts, relations)?;
+        let mut parts: Vec<&mut [Word]> = parts.collect();
+        let sentences =
+            parts.iter().map(|words| self.sentence(words)).collect::<Result<Vec<_>>>()?;
+        self.in_batches(&sentences, |batch, sentences| {
+            self.annotate(&mut parts[batch], sentences, relations)
+        })?;
         trees.iter_mut().for_each(|tree| join_parts(&mut tree.words));
         Ok(())
     }
 
-    /// As [`Parser::parse`], and returns each sentence's softmax of arc scores: a square with a row
-    /// for each dependent and a column for each head, the root first in both.
-    pub fn parse_with_arcs(
-        &self,
-        trees: &mut [Tree],
-        relations: Relations,
-    ) -> Result<Vec<Vec<f32>>> {
-        let mut parts = Vec::new();
-        for Tree { words, .. } in trees {
-            let count = words.len();
-            ensure!(count <= MOST_WORDS, "a sentence has {count} words; the limit is {MOST_WORDS}");
-            parts.push(Part { arc_probabilities: Some(Vec::new()), ..self.part(words)? });
-        }
-        self.annotate_in_batches(&mut parts, relations)?;
-        Ok(parts.into_iter().filter_map(|part| part.arc_probabilities).collect())
-    }
-
-    fn part<'a>(&self, words: &'a mut [Word]) -> Result<Part<'a>> {
-        let forms: Vec<&str> = words.iter().map(|word| word.form.as_str()).collect();
-        Ok(Part { sentence: Sentence::new(&self.pieces, &forms)?, words, arc_probabilities: None })
+    fn sentence(&self, words: &[Word]) -> Result<Sentence> {
+        Sentence::new(&self.pieces, &Vec::from_iter(words.iter().map(|word| word.form.as_str())))
     }
 
     /// Sentences are packed without padding, so sorting them by length would save nothing.
-    fn annotate_in_batches(&self, mut waiting: &mut [Part], relations: Relations) -> Result<()> {
+    fn in_batches(
+        &self,
+        sentences: &[Sentence],
+        mut run: impl FnMut(Range<usize>, &[&Sentence]) -> emend_engine::Result<()>,
+    ) -> Result<()> {
         let mut limit = if self.device.is_gpu() { GPU_BATCH_PIECES } else { CPU_BATCH_PIECES };
-        while !waiting.is_empty() {
+        let mut done = 0;
+        while done < sentences.len() {
             let mut pieces = 0;
-            let fits = |part: &&Part| {
-                pieces += part.sentence.pieces() + 1;
+            let fits = |sentence: &&Sentence| {
+                pieces += sentence.pieces() + 1;
                 pieces <= limit
             };
-            let size = waiting.iter().take_while(fits).count().max(1);
-            match self.annotate(&mut waiting[..size], relations) {
-                Err(error) if size > 1 && error.is_out_of_memory() => limit /= 2,
+            let batch = done..done + sentences[done..].iter().take_while(fits).count().max(1);
+            match run(batch.clone(), &Vec::from_iter(&sentences[batch.clone()])) {
+                Err(error) if batch.len() > 1 && error.is_out_of_memory() => limit /= 2,
                 outcome => {
                     outcome?;
-                    waiting = &mut waiting[size..];
+                    done = batch.end;
                 }
             }
         }

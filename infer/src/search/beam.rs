@@ -71,7 +71,7 @@ pub(super) fn search(
     let cache = session.new_cache(cache_rows)?;
     let mut free_rows = 0..;
     let start = |index| {
-        let unread = Vec::from(session.prompt());
+        let unread = session.prompt().tokens();
         let rows = free_rows.by_ref().take(unread.len()).collect();
         let beams = vec![Beam { hypothesis: Hypothesis::default(), unread, rows }];
         Sentence { index, length_limit: session.length_limit(index), beams, ended: Vec::new() }

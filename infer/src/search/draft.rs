@@ -1,25 +1,27 @@
 //! Guessing the rest of a correction from its source (Sun et al., 2021).
 
+use emend_engine::Prompt;
+
 /// Output tokens compared when finding the place in the source again.
 const CONTEXT: usize = 3;
 /// Tokens guessed when nothing but the last place suggests where to go on.
 const BLIND_GUESS: usize = 3;
 
 /// Follows an output's progress through its source.
-pub(super) struct Drafter<'a> {
-    /// From `<s>`, without `</s>`: nothing follows that, so it is never fed.
-    source: &'a [u32],
+pub(super) struct Drafter {
+    /// From the prompt's last token on.
+    source: Vec<u32>,
     /// Where the source would go on if the output's last tokens were copies.
     place: usize,
 }
 
-impl<'a> Drafter<'a> {
-    pub fn new(framed_source: &'a [u32]) -> Self {
-        Self { source: &framed_source[..framed_source.len() - 1], place: 1 }
+impl Drafter {
+    pub fn new(prompt: Prompt, framed_source: &[u32]) -> Self {
+        Self { source: prompt.draft(framed_source), place: 1 }
     }
 
     /// The source after the place that best matches the end of `output`.
-    pub fn guess(&mut self, output: &[u32]) -> &'a [u32] {
+    pub fn guess(&mut self, output: &[u32]) -> &[u32] {
         let matching = |place: usize| {
             let pairs = self.source[..place].iter().rev().zip(output.iter().rev());
             pairs.take(CONTEXT).take_while(|(source, output)| source == output).count()
@@ -52,10 +54,10 @@ mod tests {
 
     const SOURCE: [u32; 10] = [0, 10, 11, 12, 13, 14, 11, 15, 16, 2];
 
-    fn guess_after(output: &[u32]) -> &'static [u32] {
-        let mut drafter = Drafter::new(&SOURCE);
+    fn guess_after(output: &[u32]) -> Vec<u32> {
+        let mut drafter = Drafter::new(Prompt { start: 2, opening: Some(0) }, &SOURCE);
         drafter.advance(output.len() - 1);
-        drafter.guess(output)
+        drafter.guess(output).to_vec()
     }
 
     #[test]

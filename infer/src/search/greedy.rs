@@ -27,9 +27,9 @@ pub(super) fn gpu_draft_length(sources: &[&[u32]]) -> usize {
     (1024 / sources.len().max(1)).max(3).min(longest)
 }
 
-struct Sentence<'a> {
+struct Sentence {
     index: usize,
-    drafter: Drafter<'a>,
+    drafter: Drafter,
     /// The prompt, the tokens chosen so far and, during a pass, the draft.
     tokens: Vec<u32>,
     /// How many of `tokens` the cache holds.
@@ -39,7 +39,7 @@ struct Sentence<'a> {
     output: Hypothesis,
 }
 
-impl Sentence<'_> {
+impl Sentence {
     /// Appends up to `budget` guessed tokens, and returns how many.
     fn add_draft(&mut self, budget: usize) -> usize {
         let guess = self.drafter.guess(&self.tokens);
@@ -75,10 +75,10 @@ pub(super) fn search(
 ) -> Result<Vec<Hypothesis>> {
     let cache = session.new_cache(cache_rows)?;
     let mut free_rows = 0..;
-    let start = |(index, &source)| Sentence {
+    let start = |(index, source): (usize, &&[u32])| Sentence {
         index,
-        drafter: Drafter::new(source),
-        tokens: session.prompt().into(),
+        drafter: Drafter::new(session.prompt(), source),
+        tokens: session.prompt().tokens(),
         cached: 0,
         rows: free_rows.by_ref().take(session.length_limit(index)).collect(),
         output: Hypothesis::default(),

@@ -6,7 +6,7 @@ mod greedy;
 mod session;
 
 use anyhow::{Result, ensure};
-use emend_engine::{Candidate, Strategy};
+use emend_engine::{Candidate, Prompt, Strategy};
 use emend_models::bart::Config;
 
 pub(crate) use session::Session;
@@ -50,10 +50,11 @@ impl Search {
 
     /// Each sentence's best hypotheses, best first. On the CPU the cache gets `cache_rows` rows.
     pub(crate) fn run(&self, session: Session, cache_rows: usize) -> Result<Vec<Vec<Hypothesis>>> {
+        let prompt = session.prompt();
         let mut found = match (session.is_on_gpu(), self.beam) {
             (true, 1) => {
                 let guesses =
-                    if self.draft { greedy::gpu_draft_length(session.sources) } else { 0 };
+                    if self.draft { greedy::gpu_draft_length(&session.sources) } else { 0 };
                 session.search_on_device(Strategy::Draft(guesses))?
             }
             (true, width) => session.search_on_device(Strategy::Beams(width))?,
@@ -65,7 +66,9 @@ impl Search {
         };
         for ended in &mut found {
             // A hypothesis that was cut off ranks below every whole one.
-            ended.sort_by(|a, b| b.finished.cmp(&a.finished).then(b.score().total_cmp(&a.score())));
+            ended.sort_by(|a, b| {
+                b.finished.cmp(&a.finished).then(b.score(prompt).total_cmp(&a.score(prompt)))
+            });
             ended.truncate(self.nbest);
         }
         Ok(found)
@@ -80,7 +83,7 @@ pub(crate) fn length_limit(config: &Config, source_length: usize) -> usize {
 
 #[derive(Clone, Default)]
 pub(crate) struct Hypothesis {
-    /// What follows the decoder's prompt, `</s> <s>`, with the closing `</s>` if `finished`.
+    /// What follows the decoder's prompt, with the closing `</s>` if `finished`.
     pub tokens: Vec<Candidate>,
     pub log_prob: f32,
     pub finished: bool,
@@ -93,8 +96,8 @@ impl Hypothesis {
         self.finished = choice.token == end_token;
     }
 
-    /// The mean log-probability. As in transformers, the forced `<s>` counts towards the length.
-    pub fn score(&self) -> f32 {
-        self.log_prob / (self.tokens.len() + 1) as f32
+    /// The mean log-probability. As in transformers, a forced `<s>` counts towards the length.
+    pub fn score(&self, prompt: Prompt) -> f32 {
+        self.log_prob / (self.tokens.len() + prompt.length() - 1) as f32
     }
 }

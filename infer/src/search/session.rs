@@ -1,9 +1,9 @@
 //! One batch in the middle of being decoded.
 
 use anyhow::{Result, ensure};
-use emend_engine::{Candidate, DeviceSearch, Pass, SearchSettings, Strategy, Weights};
+use emend_engine::{Candidate, DeviceSearch, Pass, Prompt, SearchSettings, Strategy, Weights};
 use emend_models::Bart;
-use emend_models::bart::{Cache, FIRST_POSITION, Memory, Run};
+use emend_models::bart::{Cache, FIRST_POSITION, Memory, Run, Source};
 
 use super::{Hypothesis, length_limit};
 
@@ -14,12 +14,13 @@ pub(crate) struct Session<'a> {
     pass: Pass,
     memory: Memory,
     /// Framed.
-    pub(super) sources: &'a [&'a [u32]],
+    pub(super) sources: Vec<&'a [u32]>,
 }
 
 impl<'a> Session<'a> {
-    pub fn start(model: &'a Bart, mut pass: Pass, sources: &'a [&'a [u32]]) -> Result<Self> {
+    pub fn start(model: &'a Bart, mut pass: Pass, sources: &[&'a Source]) -> Result<Self> {
         let memory = model.encode(&mut pass, sources)?;
+        let sources = sources.iter().map(|source| &source.tokens[..]).collect();
         Ok(Self { model, pass, memory, sources })
     }
 
@@ -31,9 +32,8 @@ impl<'a> Session<'a> {
         Ok(self.model.new_cache(self.pass.device(), rows)?)
     }
 
-    /// What every output starts with.
-    pub(super) fn prompt(&self) -> [u32; 2] {
-        [self.model.config().decoder_start_token_id, self.model.config().bos_token_id]
+    pub(super) fn prompt(&self) -> Prompt {
+        self.model.config().prompt()
     }
 
     pub(super) fn end_token(&self) -> u32 {
@@ -45,7 +45,7 @@ impl<'a> Session<'a> {
     }
 
     /// Feeds the runs to the decoder, and returns the `k` likeliest successors of each token fed.
-    /// A prompt's first token has none, because the second is forced.
+    /// A token has none if the prompt forces the next.
     pub(super) fn advance(
         &mut self,
         runs: &[Run],
@@ -56,7 +56,8 @@ impl<'a> Session<'a> {
         let positions = runs
             .iter()
             .flat_map(|run| run.cache_rows.len() - run.tokens.len()..run.cache_rows.len());
-        let rows = (0..).zip(positions).filter_map(|(row, position)| (position > 0).then_some(row));
+        let forced = self.prompt().length() - 1;
+        let rows = (0..).zip(positions).filter_map(|(row, at)| (at >= forced).then_some(row));
         let rows = self.pass.device().indices(&rows.collect::<Vec<u32>>())?;
         let hidden = self.pass.embed(&Weights::Dense(hidden), &rows, 1.0)?;
         let candidates = self.model.predict(&self.pass, &hidden, k)?.to_vec()?;

@@ -64,7 +64,8 @@ KERNEL(32) beam_update(Search search, const Candidate* choices) {
         if (++sentence.cached == sentence.length) extend(search, sentence, choices);
     } else if (lane_index() == 0) {
         search.nodes[node_at(search, 0, 0)] = {{search.prompt[0], 0.0f}, -1};
-        search.nodes[node_at(search, 1, 0)] = {{search.prompt[1], 0.0f}, node_at(search, 0, 0)};
+        Node opening = {{search.prompt[1], 0.0f}, node_at(search, 0, 0)};
+        if (sentence.length > 1) search.nodes[node_at(search, 1, 0)] = opening;
         search.totals[first_row] = 0.0f;
     }
     // The new nodes are visible, and everyone has read the old state.

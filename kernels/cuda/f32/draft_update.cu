@@ -60,7 +60,7 @@ KERNEL(32) draft_update(Search search, const Candidate* choices) {
     } else {
         if (lane_index() == 0) {
             output[0] = {{search.prompt[0], 0.0f}, -1};
-            output[1] = {{search.prompt[1], 0.0f}, first_node};
+            if (sentence.length > 1) output[1] = {{search.prompt[1], 0.0f}, first_node};
         }
         for (int i = lane_index(); i < search.capacity; i += WARP) {
             search.key_rows[first_node + i] = first_node + i;

@@ -31,7 +31,7 @@ pub use layers::LayerNorm;
 pub use matmul::{Epilogue, Matrix, PACKING_VERSION, Packed, Tile};
 pub use memory::Memory;
 pub use nccl::{Communicator, Nccl, Ticket, exit_at_once};
-pub use search::{DecoderInputs, Search, SearchSettings, Strategy};
+pub use search::{DecoderInputs, Prompt, Search, SearchSettings, Strategy};
 pub use strips::Strips;
 pub use vocabulary::{CrossEntropy, ProjectionGradients};
 

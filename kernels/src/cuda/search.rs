@@ -41,11 +41,35 @@ impl Strategy {
     }
 }
 
+/// What every output starts with.
+#[derive(Clone, Copy, Debug)]
+pub struct Prompt {
+    pub start: u32,
+    /// A token that opens sources too, such as BART's `<s>`.
+    pub opening: Option<u32>,
+}
+
+impl Prompt {
+    pub fn tokens(self) -> Vec<u32> {
+        std::iter::once(self.start).chain(self.opening).collect()
+    }
+
+    pub fn length(self) -> usize {
+        1 + usize::from(self.opening.is_some())
+    }
+
+    /// A source as a draft: from the prompt's last token on, and without the end token. Nothing
+    /// follows that, so it is never read.
+    pub fn draft(self, framed_source: &[u32]) -> Vec<u32> {
+        let start = self.opening.is_none().then_some(self.start);
+        [start.as_slice(), &framed_source[..framed_source.len() - 1]].concat()
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct SearchSettings {
     pub strategy: Strategy,
-    /// What every output starts with.
-    pub prompt: [u32; 2],
+    pub prompt: Prompt,
     pub end_token: u32,
     /// The model's number for the first position.
     pub first_position: u32,
@@ -103,8 +127,18 @@ impl Argument for Search {
         let (width, capacity) = (strategy.width(), &longest[1]);
         let state = [sentences, sources, nodes, endings, totals];
         let inputs = [tokens, positions, new_rows, key_rows, spans];
-        let [start, first] = prompt;
-        to.structure(&[&state, &inputs, &width, capacity, start, first, end_token, first_position]);
+        let prompt = [prompt.start, prompt.opening.unwrap_or(0)];
+        let [start, opening] = &prompt;
+        to.structure(&[
+            &state,
+            &inputs,
+            &width,
+            capacity,
+            start,
+            opening,
+            end_token,
+            first_position,
+        ]);
     }
 }
 
@@ -119,21 +153,22 @@ impl Search {
         settings: SearchSettings,
         sources: &[(&[u32], usize)],
     ) -> Result<Self> {
-        let (strategy, prompt) = (settings.strategy, settings.prompt.len());
+        let (strategy, prompt) = (settings.strategy, settings.prompt.length());
         assert!((1..=MAX_BEAMS).contains(&strategy.hypotheses()));
         let (mut tokens, mut sentences, mut longest_limit) = (Vec::<u32>::new(), Vec::new(), 0);
         for &(source, limit) in sources {
-            assert!(source.len() >= 2 && limit >= prompt);
+            assert!(source.len() >= prompt && limit >= prompt);
+            let draft = settings.prompt.draft(source);
             sentences.push(Sentence {
                 first_source: tokens.len() as u32,
-                source_length: source.len() as u32 - 1,
+                source_length: draft.len() as u32,
                 limit: limit as u32,
                 length: prompt as u32,
                 place: 1,
                 live: 1,
                 ..Sentence::default()
             });
-            tokens.extend(&source[..source.len() - 1]);
+            tokens.extend(draft);
             longest_limit = longest_limit.max(limit);
         }
         let (count, rows) = (sources.len(), sources.len() * strategy.width());
@@ -198,7 +233,7 @@ impl Search {
         let hypothesis = |last: &Node| {
             let parent = |node: &&Node| nodes.get(usize::try_from(node.parent).ok()?);
             let line: Vec<&Node> = std::iter::successors(Some(last), parent).collect();
-            line.iter().rev().skip(self.settings.prompt.len()).map(|node| node.choice).collect()
+            line.iter().rev().skip(self.settings.prompt.length()).map(|node| node.choice).collect()
         };
         let sentences: Vec<Sentence> = self.sentences.download()?;
         let endings = sentences.iter().zip(endings.chunks(2 * self.settings.strategy.width()));

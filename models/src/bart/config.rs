@@ -1,14 +1,31 @@
-//! The part of a Hugging Face `config.json` that defines a BART model.
+//! The part of a Hugging Face `config.json` that defines a BART model or a plain Transformer.
 
 use anyhow::{Result, ensure};
-use emend_engine::Activation;
+use emend_engine::{Activation, Prompt};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::layers::activation_named;
 
+/// Sinusoids are computed and not stored, so nothing else bounds their table.
+const MOST_POSITIONS: usize = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum Family {
+    /// Learned positions, a norm after the embeddings, an output bias, and `<s>` before a sentence.
+    #[serde(rename = "bart")]
+    Bart,
+    /// Vaswani et al.'s (2017) as fairseq builds it: sinusoids, and none of the rest. transformers
+    /// calls it FSMT.
+    #[serde(rename = "fsmt")]
+    Transformer,
+}
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Config {
+    #[serde(rename = "model_type")]
+    pub family: Family,
+    #[serde(alias = "tgt_vocab_size")]
     pub vocab_size: usize,
     pub d_model: usize,
     pub max_position_embeddings: usize,
@@ -34,6 +51,16 @@ impl Config {
         );
         let config = Self::deserialize(json)?;
         config.activation()?;
+        if config.family == Family::Transformer {
+            ensure!(
+                config.d_model >= 4 && config.d_model.is_multiple_of(2),
+                "sinusoidal positions need an even d_model of at least 4"
+            );
+            ensure!(
+                config.max_position_embeddings <= MOST_POSITIONS,
+                "unsupported architecture: max_position_embeddings is over {MOST_POSITIONS}"
+            );
+        }
         ensure!(config.d_model <= 4096, "unsupported architecture: d_model is over 4096");
         let sizes = [config.d_model, config.encoder_ffn_dim, config.decoder_ffn_dim];
         ensure!(!sizes.contains(&0), "d_model and the feed-forward widths must be above zero");
@@ -58,12 +85,17 @@ impl Config {
         Ok(config)
     }
 
-    pub(super) fn activation(&self) -> Result<Activation> {
+    pub(crate) fn activation(&self) -> Result<Activation> {
         activation_named("activation_function", &self.activation_function)
     }
 
-    /// `<s> tokens </s>`: how both sources and targets are framed.
+    pub fn prompt(&self) -> Prompt {
+        let opening = (self.family == Family::Bart).then_some(self.bos_token_id);
+        Prompt { start: self.decoder_start_token_id, opening }
+    }
+
+    /// `tokens </s>`, and for BART `<s>` before them: how both sources and targets are framed.
     pub fn frame(&self, tokens: &[u32]) -> Vec<u32> {
-        [&[self.bos_token_id], tokens, &[self.eos_token_id]].concat()
+        [self.prompt().opening.as_slice(), tokens, &[self.eos_token_id]].concat()
     }
 }

@@ -123,7 +123,8 @@ impl Bart {
         (memory, source_plan): (&Memory, &AttentionPlan),
         cache: Option<&Cache>,
     ) -> Result<Tensor> {
-        let mut x = self.decoder_input.forward(pass, tokens, positions)?;
+        let embedded = self.decoder_input.embed(pass, tokens)?;
+        let mut x = self.decoder_input.place(pass, &embedded, positions)?;
         for (index, layer) in self.decoder.iter().enumerate() {
             let mut seen = layer.own_attention.keys_values(pass, &x)?;
             if let Some(stored) = cache.map(|cache| &cache.layers[index]) {

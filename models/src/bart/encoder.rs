@@ -2,7 +2,9 @@
 
 use emend_engine::{Pass, Result, Tensor, Weights};
 
-use super::{Bart, Config, InputLayer, Memory, attention_names, feed_forward_names, positions};
+use super::{
+    Bart, Config, InputLayer, Memory, Source, attention_names, feed_forward_names, positions,
+};
 use crate::encoder::{last_states, spans};
 use crate::layers::{AttentionBlock, EncoderLayer, FeedForwardBlock};
 use crate::{Encoder, Loader};
@@ -55,7 +57,7 @@ impl BartEncoder {
 
 impl Encoder for BartEncoder {
     fn width(&self) -> usize {
-        self.input.positions.shape()[1]
+        self.input.width()
     }
 
     fn depth(&self) -> usize {
@@ -75,15 +77,22 @@ impl Encoder for BartEncoder {
         let device = pass.device();
         let places: Vec<u32> = sequences.iter().flat_map(|tokens| positions(0, tokens)).collect();
         let (tokens, places) = (device.indices(&sequences.concat())?, device.indices(&places)?);
-        let x = self.input.forward(pass, &tokens, &places)?;
+        let embedded = self.input.embed(pass, &tokens)?;
+        // Dropout-Src: without some of its source words, a model cannot get by on copying.
+        let embedded = pass.drop_rows(&embedded)?;
+        let x = self.input.place(pass, &embedded, &places)?;
         last_states(pass, &self.layers, x, sequences, layers)
     }
 }
 
 impl Bart {
-    /// Reads framed sentences, and returns what the decoder attends to.
-    pub fn encode(&self, pass: &mut Pass, sources: &[&[u32]]) -> Result<Memory> {
-        let states = self.encoder.hidden_states(pass, sources, 1)?;
-        self.remember(pass, &states[0], spans(sources))
+    /// Reads sentences, and returns what the decoder attends to.
+    pub fn encode(&self, pass: &mut Pass, sources: &[&Source]) -> Result<Memory> {
+        let tokens: Vec<&[u32]> = sources.iter().map(|source| &source.tokens[..]).collect();
+        let mut states = self.encoder.hidden_states(pass, &tokens, 1)?.remove(0);
+        if let Some(syntax) = &self.syntax {
+            states = syntax.forward(pass, &states, sources)?;
+        }
+        self.remember(pass, &states, spans(&tokens))
     }
 }

@@ -13,6 +13,8 @@ use super::{is_commit, is_plain};
 #[derive(Clone)]
 pub struct Repository {
     name: String,
+    /// What comes before the names of the model's files: nothing, or a path that ends in a slash.
+    pub subfolder: String,
     pinned: Option<String>,
     cache: Cache,
     settings: Settings,
@@ -21,7 +23,13 @@ pub struct Repository {
 impl Repository {
     pub fn new(name: &str, settings: Settings) -> Repository {
         let cache = Cache::new(&settings.hub_cache, name);
-        Repository { name: name.to_owned(), pinned: None, cache, settings }
+        Repository {
+            name: name.to_owned(),
+            subfolder: String::new(),
+            pinned: None,
+            cache,
+            settings,
+        }
     }
 
     pub fn name(&self) -> &str {

@@ -4,7 +4,6 @@ use anyhow::ensure;
 use emend_engine::{Pass, Result, Tensor, Weights};
 
 use crate::layers::LayerNorm;
-use crate::loader::Start;
 use crate::{Encoder, Loader, Pieces};
 
 /// The most tokens that the encoder sees together, framing included.
@@ -68,14 +67,7 @@ impl Reader {
         let (depth, width) = (encoder.depth(), encoder.width());
         ensure!(layers <= depth, "mixed_layers is {layers}, but the encoder has only {depth}");
         ensure!(encoder.max_tokens() >= 4, "the encoder has too few positions for a sentence");
-        let gain = Start::Constant(1.0 / layers as f32);
-        let norm = |index| {
-            Ok(LayerNorm {
-                gain: loader.head_vector(&format!("mix.{index}.weight"), width, gain)?,
-                bias: loader.head_vector(&format!("mix.{index}.bias"), width, Start::ZERO)?,
-                epsilon: 1e-5,
-            })
-        };
+        let norm = |index| loader.head_norm(&format!("mix.{index}"), width, 1.0 / layers as f32);
         let norms = (0..layers).map(norm).collect::<anyhow::Result<_>>()?;
         Ok(Self { encoder, norms, first: pieces.first, last: pieces.last })
     }

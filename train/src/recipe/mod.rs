@@ -84,7 +84,7 @@ impl Recipe {
         for stage in &recipe.stages {
             stage.check().with_context(|| format!("stage `{}`", stage.name))?;
         }
-        recipe.model.check()?;
+        recipe.model.check(recipe.parser.is_some())?;
         recipe.check_parser()?;
         recipe.check_experiment()?;
         Ok(recipe)
@@ -105,12 +105,8 @@ impl Recipe {
 
     fn check_parser(&self) -> Result<()> {
         let Some(sizes) = self.parser else {
-            let parses =
-                |stage: &Stage| stage.teacher.is_some() || stage.head_learning_rate.is_some();
-            ensure!(
-                !self.stages.iter().any(parses),
-                "teacher and head_learning_rate need [parser]"
-            );
+            let is_taught = self.stages.iter().any(|stage| stage.teacher.is_some());
+            ensure!(!is_taught, "teacher needs [parser]");
             return Ok(());
         };
         let first = &self.stages[0];

@@ -1,36 +1,97 @@
 //! A recipe's `[model]` table: what training starts from, and which weights learn.
 
-use anyhow::{Result, ensure};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use emend_models::syntax::Settings;
 use emend_models::tensor_file::Storage;
-use emend_models::{Lora, Tuning};
+use emend_models::{DEFAULT_PARSER, Lora, TransformerSizes, Tuning};
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Model {
+    /// Empty for a `transformer`, which starts from random weights.
     pub base: String,
     pub revision: Option<String>,
+    pub transformer: Option<TransformerSizes>,
     pub lora: Option<Lora>,
-    #[serde(default)]
+    /// Only DepGCN learns.
+    pub frozen: bool,
+    pub syntax: Option<Syntax>,
     pub save_as: Storage,
 }
 
+/// Adds a DepGCN to the model.
+#[derive(Serialize, Deserialize)]
+#[serde(try_from = "toml::Table")]
+pub(crate) struct Syntax {
+    pub parser: String,
+    /// Where parsed trees are kept. It decides no weight.
+    #[serde(skip)]
+    pub cache: Option<PathBuf>,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+/// By hand, because serde would let a misspelt key through a flattened table.
+impl TryFrom<toml::Table> for Syntax {
+    type Error = toml::de::Error;
+
+    fn try_from(mut table: toml::Table) -> Result<Self, Self::Error> {
+        let mut text = |key| table.remove(key).map(toml::Value::try_into::<String>).transpose();
+        let parser = text("parser")?.unwrap_or_else(|| DEFAULT_PARSER.into());
+        Ok(Self { parser, cache: text("cache")?.map(PathBuf::from), settings: table.try_into()? })
+    }
+}
+
+/// Without the paths, which may differ between the processes of one run.
+impl std::fmt::Debug for Syntax {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.settings.fmt(formatter)
+    }
+}
+
 impl Model {
-    pub(super) fn check(&self) -> Result<()> {
+    pub(super) fn check(&self, is_parser: bool) -> Result<()> {
+        let is_new = self.transformer.is_some();
+        ensure!(self.base.is_empty() == is_new, "[model] needs one of base and transformer");
+        ensure!(
+            !is_new || (self.revision.is_none() && !self.has_frozen_weights()),
+            "a new transformer trains every weight: it takes no revision, lora or frozen"
+        );
+        ensure!(!self.frozen || self.lora.is_none(), "set frozen or lora, not both");
+        ensure!(
+            !is_parser || !(is_new || self.frozen || self.syntax.is_some()),
+            "transformer, frozen and syntax are for correctors, not with [parser]"
+        );
         if let Some(lora) = self.lora {
             ensure!(
                 (1..=1024).contains(&lora.rank) && lora.alpha > 0.0,
                 "lora needs a rank from 1 to 1024 and an alpha above 0"
             );
         }
-        Ok(())
+        self.transformer
+            .iter()
+            .try_for_each(TransformerSizes::check)
+            .context("model.transformer")?;
+        self.syntax.iter().try_for_each(|syntax| syntax.settings.check()).context("model.syntax")
+    }
+
+    /// A DepGCN of no blocks is none at all.
+    pub fn new_syntax(&self) -> Option<&Syntax> {
+        self.syntax.as_ref().filter(|syntax| syntax.settings.blocks > 0)
     }
 
     pub fn tuning(&self, seed: u64) -> Tuning {
-        self.lora.map_or(Tuning::Full, |lora| Tuning::Lora { lora, seed })
+        match self.lora {
+            Some(lora) => Tuning::Lora { lora, seed },
+            None if self.frozen => Tuning::Heads,
+            None => Tuning::Full,
+        }
     }
 
     pub(super) fn has_frozen_weights(&self) -> bool {
-        self.lora.is_some()
+        self.lora.is_some() || self.frozen
     }
 }

@@ -23,7 +23,7 @@ pub(crate) struct Stage {
     /// Not recorded in checkpoints, so that a run that diverged can resume at a lower rate.
     #[serde(skip_serializing)]
     pub learning_rate: f32,
-    /// For the layers that a parser adds to its encoder. By default, `learning_rate`.
+    /// For the layers that a parser adds to its encoder, or DepGCN. By default, `learning_rate`.
     #[serde(skip_serializing)]
     pub head_learning_rate: Option<f32>,
     pub schedule: Schedule,
@@ -31,6 +31,8 @@ pub(crate) struct Stage {
     /// The warm-up as a share of the stage, for data whose size the recipe cannot know.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warmup_share: Option<f32>,
+    /// Where a linear schedule reaches zero. By default, at the stage's end.
+    pub decay_steps: Option<u64>,
     pub betas: [f32; 2],
     /// AdamW's. By default, 1e-8.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,6 +40,8 @@ pub(crate) struct Stage {
     pub weight_decay: f32,
     pub clip_norm: f32,
     pub dropout: f32,
+    /// The share of source tokens whose embeddings are zeroed.
+    pub source_dropout: f32,
     pub label_smoothing: f32,
     pub validate_every: Option<u64>,
     pub patience: Option<u32>,
@@ -62,11 +66,13 @@ impl Default for Stage {
             schedule: Schedule::Linear,
             warmup_steps: 0,
             warmup_share: None,
+            decay_steps: None,
             betas: [0.9, 0.999],
             epsilon: None,
             weight_decay: 0.0,
             clip_norm: 1.0,
             dropout: 0.0,
+            source_dropout: 0.0,
             label_smoothing: 0.1,
             validate_every: None,
             patience: None,
@@ -99,6 +105,7 @@ impl Stage {
         let counts = [
             ("epochs", self.epochs),
             ("max_steps", self.max_steps),
+            ("decay_steps", self.decay_steps),
             ("max_tokens", Some(self.max_tokens as u64)),
             ("batch_tokens", Some(self.batch_tokens as u64)),
             ("accumulate", Some(self.accumulate as u64)),
@@ -111,6 +118,7 @@ impl Stage {
         }
         for (key, value) in [
             ("dropout", self.dropout),
+            ("source_dropout", self.source_dropout),
             ("label_smoothing", self.label_smoothing),
             ("warmup_share", self.warmup_share.unwrap_or(0.0)),
             ("betas", self.betas[0]),
@@ -139,6 +147,10 @@ impl Stage {
         ensure!(
             self.warmup_share.is_none() || self.warmup_steps == 0,
             "set warmup_steps or warmup_share, not both"
+        );
+        ensure!(
+            self.decay_steps.is_none() || matches!(self.schedule, Schedule::Linear),
+            "decay_steps needs the linear schedule"
         );
         let wants_validation = self.patience.is_some() || self.validate_every.is_some();
         ensure!(

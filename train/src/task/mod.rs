@@ -12,7 +12,7 @@ use emend_text::score::attachment::Attachment;
 
 use crate::data::{Batch, Epoch};
 use crate::team::Team;
-pub(crate) use correction::Correction;
+pub(crate) use correction::{Correction, untrained_transformer};
 pub(crate) use parsing::{Parsing, TEACHER_FOLDER};
 
 pub(crate) trait Example: Hash {
@@ -50,5 +50,21 @@ pub(crate) trait Task {
     /// How well a parser does on the current stage's validation data.
     fn attachments(&self, _: &Team) -> Result<Option<Attachment>> {
         Ok(None)
+    }
+}
+
+/// Source and target tokens.
+#[cfg(test)]
+impl Example for (Vec<u32>, Vec<u32>) {
+    fn length(&self) -> usize {
+        self.0.len().max(self.1.len())
+    }
+
+    fn work(&self) -> usize {
+        self.0.len() + self.1.len()
+    }
+
+    fn targets(&self) -> usize {
+        self.1.len()
     }
 }

@@ -1,0 +1,61 @@
+//! What makes a corrector's folder into SynGEC's: DepGCN's two files, and a parser.
+
+use anyhow::{Context, Result, ensure};
+
+use super::Config;
+use crate::hub::Folder;
+use crate::pretrained::parse_file;
+use crate::tensor_file::TensorFile;
+use crate::{DEFAULT_PARSER, Pretrained};
+
+pub(crate) const CONFIG_FILE: &str = "syntax.json";
+pub(crate) const WEIGHTS_FILE: &str = "syntax.safetensors";
+pub(crate) const PARSER_FOLDER: &str = "parser";
+/// Starts the name of each tensor in [`WEIGHTS_FILE`].
+pub(crate) const PREFIX: &str = "syntax.";
+
+pub(crate) struct SyntaxFiles {
+    config: Config,
+    pub tensors: TensorFile,
+    /// `None` for the built-in parser.
+    parser: Option<Folder>,
+}
+
+impl SyntaxFiles {
+    /// `None` if the folder's model has no DepGCN.
+    pub fn open(folder: &Folder) -> Result<Option<Self>> {
+        let Some(path) = folder.optional_file(CONFIG_FILE)? else { return Ok(None) };
+        Ok(Some(Self {
+            config: parse_file(&path, Config::parse)?,
+            tensors: TensorFile::open(&folder.file(WEIGHTS_FILE)?)?,
+            parser: Some(folder.inside(PARSER_FOLDER)),
+        }))
+    }
+
+    pub fn embedded(config: &[u8], weights: &'static [u8]) -> Result<Self> {
+        let tensors = TensorFile::embedded("the built-in DepGCN", weights)?;
+        Ok(Self { config: Config::parse(config)?, tensors, parser: None })
+    }
+}
+
+impl Pretrained {
+    /// `None` unless the model has a DepGCN.
+    pub fn syntax_config(&self) -> Option<&Config> {
+        self.syntax.as_ref().map(|syntax| &syntax.config)
+    }
+
+    /// A SynGEC model's DepGCN, and the parser whose trees it reads.
+    pub fn syntax(&self) -> Result<Option<(Config, Pretrained)>> {
+        let Some(SyntaxFiles { config, parser, .. }) = &self.syntax else { return Ok(None) };
+        let parser = match parser {
+            Some(folder) => Pretrained::in_folder(folder.clone(), None),
+            None => Pretrained::open(DEFAULT_PARSER, None),
+        };
+        let parser = parser.context("cannot open the model's parser")?;
+        ensure!(
+            parser.parser_config().is_some_and(|own| own.relations == config.relations),
+            "the model's `{PARSER_FOLDER}` folder holds no parser with the relations in {CONFIG_FILE}"
+        );
+        Ok(Some((config.clone(), parser)))
+    }
+}
