@@ -115,7 +115,9 @@ pub fn run(args: Args) -> Result<()> {
     let (rewriter, types) = args.model.load(|model, device, precision| {
         let generator = Generator::load(model, device, precision)?;
         let types = || Types::load(args.parser.as_deref(), model, device, precision);
-        Ok((generator, prints_types.then(types).transpose()?))
+        // Chinese edits come with their types.
+        let lacks_types = prints_types && generator.language().is_english();
+        Ok((generator, lacks_types.then(types).transpose()?))
     })?;
     let corrector = Corrector {
         rewriter,

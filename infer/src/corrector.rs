@@ -31,9 +31,9 @@ pub trait Rewriter {
         Language::English
     }
 
-    /// What a Chinese model writes to copy `character`, which its tokenizer may fold or lack.
-    fn reading(&self, character: char) -> String {
-        character.into()
+    /// What a Chinese model writes to copy `text`, which its tokenizer may fold or lack.
+    fn reading(&self, text: &str) -> String {
+        text.to_owned()
     }
 }
 
@@ -44,6 +44,14 @@ impl Rewriter for Generator {
 
     fn fits(&self, sentence: &str) -> bool {
         Generator::fits(self, sentence)
+    }
+
+    fn language(&self) -> Language {
+        Generator::language(self)
+    }
+
+    fn reading(&self, text: &str) -> String {
+        Generator::reading(self, text)
     }
 }
 
@@ -118,7 +126,7 @@ impl<R: Rewriter> Corrector<R> {
         );
         let mut rewrites = rewrites.into_iter();
         let (mode, thresholds) = (self.mode, self.thresholds);
-        let reading = |character| self.rewriter.reading(character);
+        let reading = |text: &str| self.rewriter.reading(text);
         let review = |passage: Passage| match passage.language {
             Language::English => review(passage, &mut rewrites, mode, thresholds),
             Language::Chinese => review_chinese(passage, &mut rewrites, mode, thresholds, &reading),

@@ -5,6 +5,7 @@ use emend_engine::{Device, Error, Pass, Precision};
 use emend_models::bart::Source;
 use emend_models::syntax::DepGcn;
 use emend_models::{Bart, Loader, Pretrained, Tokenizer, Tuning};
+use emend_text::language::Language;
 use emend_text::rewrite::{Piece, Rewrite};
 
 use crate::Parser;
@@ -48,6 +49,15 @@ impl Generator {
 
     pub fn precision(&self) -> Precision {
         self.precision
+    }
+
+    pub fn language(&self) -> Language {
+        self.tokenizer.language()
+    }
+
+    /// What the model writes to copy `text`: nothing, if its tokenizer cannot take it.
+    pub fn reading(&self, text: &str) -> String {
+        self.tokenizer.reading(text).unwrap_or_default()
     }
 
     /// Whether the sentence is short enough for the model.

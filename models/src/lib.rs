@@ -11,6 +11,7 @@ mod bert;
 pub mod bpe;
 mod built_in;
 mod encoder;
+mod grow;
 pub mod hub;
 mod layers;
 mod loader;
@@ -22,6 +23,7 @@ pub mod syntax;
 pub mod tensor_file;
 mod tokenizer;
 mod untrained;
+pub mod word_piece;
 
 pub use adapter::Lora;
 pub use bart::Bart;

@@ -181,7 +181,7 @@ impl<'a> Loader<'a> {
     pub(crate) fn constant(&mut self, name: &str, width: usize) -> Result<Tensor> {
         let shape = [1, width];
         let values = match self.files.weights.file().filter(|file| file.contains(name)) {
-            Some(file) => file.read(name, &shape)?,
+            Some(_) => self.files.weights.read(name, &shape)?,
             None => vec![0.0; width],
         };
         self.upload(name, &shape, &values, false)

@@ -12,11 +12,12 @@ use crate::adapter::{self, Adapter, AdapterConfig, Lora};
 use crate::architecture::Architecture;
 use crate::bart::Config;
 use crate::built_in::{self, BuiltIn};
+use crate::grow::Grown;
 use crate::hub::Folder;
 use crate::parser::{self, Heads};
 use crate::syntax::SyntaxFiles;
 use crate::tensor_file::TensorFile;
-use crate::{syntax, untrained};
+use crate::{syntax, untrained, word_piece};
 
 pub(crate) const CONFIG_FILE: &str = "config.json";
 pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
@@ -43,8 +44,20 @@ pub(crate) struct TokenizerFile {
     pub bytes: Vec<u8>,
 }
 
+impl TokenizerFile {
+    fn open(folder: &Folder) -> Result<Self> {
+        if let Some(converted) = word_piece::convert_in(folder)? {
+            return Ok(converted);
+        }
+        let path = folder.file(TOKENIZER_FILE)?;
+        let bytes = parse_file(&path, |bytes| Ok(bytes.to_vec()))?;
+        Ok(Self { name: path.display().to_string(), bytes })
+    }
+}
+
 pub(crate) enum BaseWeights {
     Stored(TensorFile),
+    Grown(Grown),
     /// Any tensor that is asked for is drawn.
     Random {
         seed: u64,
@@ -54,7 +67,7 @@ pub(crate) enum BaseWeights {
 impl BaseWeights {
     pub fn file(&self) -> Option<&TensorFile> {
         match self {
-            Self::Stored(file) => Some(file),
+            Self::Stored(file) | Self::Grown(Grown { file, .. }) => Some(file),
             Self::Random { .. } => None,
         }
     }
@@ -62,6 +75,7 @@ impl BaseWeights {
     pub fn read(&self, tensor: &str, shape: &[usize]) -> Result<Vec<f32>> {
         match self {
             Self::Stored(file) => file.read(tensor, shape),
+            Self::Grown(grown) => grown.read(tensor, shape),
             Self::Random { seed } => Ok(untrained::first_values(tensor, shape, *seed)),
         }
     }
@@ -111,8 +125,7 @@ impl Pretrained {
         let folder = pinned(folder, revision.as_deref());
         let (architecture, config_json) =
             parse_file(&folder.file(CONFIG_FILE)?, Architecture::parse)?;
-        let tokenizer_path = folder.file(TOKENIZER_FILE)?;
-        let bytes = parse_file(&tokenizer_path, |bytes| Ok(bytes.to_vec()))?;
+        let tokenizer = TokenizerFile::open(&folder)?;
         let weights_path = folder.file(WEIGHTS_FILE)?;
         let weights = TensorFile::open(&weights_path)?;
         let cache_key = match published && folder.is_on_hub() {
@@ -124,7 +137,7 @@ impl Pretrained {
             revision,
             architecture,
             config_json,
-            tokenizer: TokenizerFile { name: tokenizer_path.display().to_string(), bytes },
+            tokenizer,
             weights: BaseWeights::Stored(weights),
             adapter,
             heads,

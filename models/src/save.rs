@@ -83,6 +83,12 @@ impl Pretrained {
         atomic::write_bytes(&folder.join(TOKENIZER_FILE), &self.tokenizer.bytes)?;
         match &self.architecture {
             Architecture::Bart(config) => {
+                if config.family == bart::Family::Bart && !self.tokenizer()?.language().is_english()
+                {
+                    let mut options = tokenizer_config(&self.tokenizer.bytes);
+                    options["tokenizer_class"] = json!("BertTokenizer");
+                    save_json(folder, "tokenizer_config.json", &options)?;
+                }
                 save_json(folder, "generation_config.json", &generation_config(self, config))?
             }
             Architecture::Bert(_) => save_json(

@@ -1,11 +1,16 @@
 //! Text to token ids and back, as a Hugging Face `tokenizer.json` defines them.
 
+mod chinese;
+
 use anyhow::{Context, Error, Result};
 use tokenizers::{DecodeOptions, EncodeOptions};
+
+pub(crate) use chinese::stands_alone;
 
 /// A subword tokenizer. It works on the calling thread, and its word cache has a fixed size.
 pub struct Tokenizer {
     pipeline: tokenizers::Tokenizer,
+    is_chinese: bool,
 }
 
 impl Tokenizer {
@@ -14,7 +19,7 @@ impl Tokenizer {
         let pipeline = tokenizers::from_bytes(bytes)
             .map_err(Error::from_boxed)
             .context("not a supported tokenizer")?;
-        Ok(Tokenizer { pipeline })
+        Ok(Tokenizer { is_chinese: chinese::is_chinese(&pipeline), pipeline })
     }
 
     /// The number of token ids, special tokens included.
@@ -44,6 +49,9 @@ impl Tokenizer {
     /// For each of [`Tokenizer::encode`]'s tokens, the byte offset in `text` where it starts, past
     /// any white space.
     pub fn starts(&self, text: &str) -> Result<Vec<usize>> {
+        if self.is_chinese {
+            return self.chinese_starts(text);
+        }
         let (_, ends) = self.decode(&self.encode(text)?)?;
         let starts = std::iter::once(&0).chain(&ends).take(ends.len());
         let rest = |start: usize| text.get(start..).unwrap_or_default().trim_start();
@@ -56,6 +64,9 @@ impl Tokenizer {
     /// give U+FFFD. Offsets are on character boundaries: a token that stops inside a character
     /// (or after a U+FFFD) has an empty span, and its text counts towards a later token.
     pub fn decode(&self, ids: &[u32]) -> Result<(String, Vec<usize>)> {
+        if self.is_chinese {
+            return self.decode_chinese(ids);
+        }
         let options = DecodeOptions::default();
         let text = self.pipeline.decode(ids, &options).map_err(Error::from_boxed)?;
 

@@ -7,7 +7,7 @@ use emend_engine::{Device, Precision};
 use emend_models::{Loader, Pretrained};
 
 use crate::checkpoint::Checkpoint;
-use crate::task::{Correction, Parsing, TEACHER_FOLDER, untrained_transformer};
+use crate::task::{Correction, Parsing, TEACHER_FOLDER, base, untrained_transformer};
 use crate::trainer::train_task;
 use crate::{Event, Recipe, Team};
 
@@ -43,7 +43,7 @@ pub fn train(
     let run = Run { recipe, folder, device, precision, team };
     let files = match &recipe.model.transformer {
         Some(sizes) => untrained_transformer(recipe, sizes)?,
-        None => Pretrained::open(&recipe.model.base, recipe.model.revision.as_deref())?,
+        None => base(recipe)?,
     };
     let mut loader = Loader::new(&files, device, precision, recipe.model.tuning(recipe.seed))?;
     if let Some(sizes) = recipe.parser {

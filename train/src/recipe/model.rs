@@ -19,6 +19,9 @@ pub(crate) struct Model {
     /// Only DepGCN learns.
     pub frozen: bool,
     pub syntax: Option<Syntax>,
+    /// Gives a Chinese base a token for each character of the data that it lacks.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub add_characters: bool,
     pub save_as: Storage,
 }
 
@@ -64,6 +67,10 @@ impl Model {
         ensure!(
             !is_parser || !(is_new || self.frozen || self.syntax.is_some()),
             "transformer, frozen and syntax are for correctors, not with [parser]"
+        );
+        ensure!(
+            !self.add_characters || !(is_new || is_parser || self.has_frozen_weights()),
+            "add_characters needs a corrector's base, all of whose weights learn"
         );
         if let Some(lora) = self.lora {
             ensure!(

@@ -12,7 +12,7 @@ use emend_text::score::attachment::Attachment;
 
 use crate::data::{Batch, Epoch};
 use crate::team::Team;
-pub(crate) use correction::{Correction, untrained_transformer};
+pub(crate) use correction::{Correction, base, untrained_transformer};
 pub(crate) use parsing::{Parsing, TEACHER_FOLDER};
 
 pub(crate) trait Example: Hash {

@@ -24,13 +24,13 @@ const MOST_CHARACTERS: usize = 4096;
 /// A sentence this short may rightly lose most of its characters.
 const SHORT: usize = 6;
 
-/// As [`super::review`], for Chinese. `reading` gives what the model writes to copy a character.
+/// As [`super::review`], for Chinese. `reading` gives what the model writes to copy some text.
 pub fn review_chinese(
     passage: Passage,
     rewrites: impl Iterator<Item = Vec<Rewrite>>,
     mode: Mode,
     thresholds: Thresholds,
-    reading: &dyn Fn(char) -> String,
+    reading: &dyn Fn(&str) -> String,
 ) -> Correction {
     check(passage, rewrites, |page, rewrite| {
         let comparison = Comparison::new(page, rewrite, reading);
@@ -57,15 +57,17 @@ struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    fn new(page: Page<'a>, rewrite: &'a Rewrite, reading: &dyn Fn(char) -> String) -> Self {
+    fn new(page: Page<'a>, rewrite: &'a Rewrite, reading: &dyn Fn(&str) -> String) -> Self {
         let (mut read, mut origins) = (Vec::new(), Vec::new());
-        for (index, token) in page.sentence.tokens.iter().enumerate() {
-            let shown = page.sentence.word(index);
-            let copy: String = shown.chars().map(reading).collect();
-            let is_fixed = token.protected || copy != shown;
+        // A Latin word is read whole, since a vocabulary may have it and lack its letters.
+        for run in page.sentence.tokens.chunk_by(|a, b| a.protected && b.protected) {
+            let (first, last) = (&run[0], &run[run.len() - 1]);
+            let shown = &page.sentence.input[first.input.start..last.input.end];
+            let copy = reading(shown);
+            let is_fixed = first.protected || copy != shown;
             for c in copy.chars().filter(|c| !c.is_whitespace()) {
                 read.push(c);
-                origins.push(Origin { source: token.source.clone(), is_fixed });
+                origins.push(Origin { source: first.source.start..last.source.end, is_fixed });
             }
         }
         let visible = || rewrite.text.char_indices().filter(|(_, c)| !c.is_whitespace());

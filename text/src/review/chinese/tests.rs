@@ -12,13 +12,14 @@ const PROSE: Mode = Mode { layout: Layout::Prose, plain: false };
 const VERBATIM: Mode = Mode { layout: Layout::Lines, plain: true };
 
 /// A tokenizer that folds case and accents, lacks some characters, and drops one.
-fn reading(c: char) -> String {
-    match c {
+fn reading(text: &str) -> String {
+    let read = |c: char| match c {
         '𠮷' | '“' | '”' | '🙂' => "\u{fffd}".into(),
         'é' => "e".into(),
         '\u{200b}' => String::new(),
-        _ => c.to_lowercase().collect(),
-    }
+        _ => c.to_lowercase().collect::<String>(),
+    };
+    text.chars().map(read).collect()
 }
 
 fn rewrite(text: String, log_prob: f32) -> Rewrite {
@@ -34,7 +35,7 @@ fn correct(text: &str, mode: Mode, model: impl Fn(String) -> Vec<Rewrite>) -> Co
     passages.extend(segmenter.finish().unwrap());
     let mut whole = Correction::default();
     for passage in passages {
-        let read = passage.sentences.iter().map(|one| one.input.chars().map(reading).collect());
+        let read = passage.sentences.iter().map(|one| reading(&one.input));
         let rewrites = read.map(&model).collect::<Vec<_>>().into_iter();
         whole.append(review_chinese(passage, rewrites, mode, Thresholds::default(), &reading));
     }

@@ -21,7 +21,7 @@ use crate::recipe::Stage;
 use crate::run::Run;
 use crate::team::fingerprint;
 use parses::Parses;
-pub(crate) use vocabulary::untrained_transformer;
+pub(crate) use vocabulary::{base, untrained_transformer};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pair {
@@ -76,12 +76,15 @@ fn choose_syntax(recipe: &Recipe, base: &Pretrained) -> Result<Option<(Config, P
     let parser = Pretrained::open(&syntax.parser, None)?;
     let config = parser.parser_config();
     let config = config.with_context(|| format!("{} is not a parser", syntax.parser))?;
+    recipe.expect_language(&syntax.parser, config.language())?;
     Ok(Some((Config::new(syntax.settings, config.relations.clone()), parser)))
 }
 
 impl<'a> Correction<'a> {
     pub fn load(run: Run<'a>, files: &Pretrained, loader: &mut Loader) -> Result<Self> {
         let recipe = run.recipe;
+        let tokenizer = files.tokenizer()?;
+        recipe.expect_language("the model's vocabulary", tokenizer.language())?;
         let stages = || recipe.stages.iter();
         let training = stages().map(|stage| read(recipe, &stage.data)).collect::<Result<_>>()?;
         let validation: Vec<_> =
@@ -98,7 +101,6 @@ impl<'a> Correction<'a> {
             parses.is_some() || !recipe.model.frozen,
             "nothing would learn: a frozen model needs [model.syntax]"
         );
-        let tokenizer = files.tokenizer()?;
         let mut task = Self { recipe, model, tokenizer, parses, training, validation: Vec::new() };
         for (stage, corpora) in stages().zip(validation) {
             task.validation.push(match corpora.is_empty() {
