@@ -8,6 +8,7 @@
 
 mod adamw;
 mod attention;
+mod attention_backward;
 mod biaffine;
 mod cross_entropy;
 mod elementwise;
@@ -25,7 +26,8 @@ mod top_k;
 use std::ops::Range;
 
 pub use adamw::Moments;
-pub use attention::{AttentionGradients, AttentionInputs};
+pub use attention::AttentionInputs;
+pub use attention_backward::AttentionGradients;
 pub use biaffine::{ArcInputs, BiaffineGradients, Gold, LabelInputs};
 pub use cross_entropy::ProjectionGradients;
 pub use gcn::{Graph, Messages};

@@ -116,11 +116,21 @@ pub(super) fn copy_rows(x: Matrix, rows: Range<usize>, depth: Range<usize>, out:
     }
     let length = depth.len();
     out.resize(rows.len() * length, 0.0);
-    for (offset, k) in depth.enumerate() {
-        let line = x.line(k, rows.clone());
-        prefetch_beyond(line, LINES_AHEAD * x.rows());
-        for (row, &value) in line.iter().enumerate() {
-            out[row * length + offset] = value;
+    // Square by square, so that each cache line of the output is written once.
+    let mut square = [[0.0; ROWS_PER_TASK]; ROWS_PER_TASK];
+    for first_row in rows.clone().step_by(ROWS_PER_TASK) {
+        let band = first_row..rows.end.min(first_row + ROWS_PER_TASK);
+        for first in depth.clone().step_by(ROWS_PER_TASK) {
+            let count = ROWS_PER_TASK.min(depth.end - first);
+            for column in 0..count {
+                let line = x.line(first + column, band.clone());
+                prefetch_beyond(line, LINES_AHEAD * x.rows());
+                square.iter_mut().zip(line).for_each(|(row, &value)| row[column] = value);
+            }
+            for (row, values) in band.clone().zip(&square) {
+                let start = (row - rows.start) * length + first - depth.start;
+                out[start..start + count].copy_from_slice(&values[..count]);
+            }
         }
     }
 }

@@ -1,0 +1,179 @@
+//! The gradients of attention. With `P = softmax(Q·Kᵀ / √d)` and the output's gradient `G`:
+//!
+//! ```text
+//! dP = G·Vᵀ    dS = P ⊙ (dP − rowsum(P ⊙ dP)) / √d    dQ = dS·K    dK = dSᵀ·Q    dV = Pᵀ·G
+//! ```
+//!
+//! A task is one sentence. Each head's operands are copied into small padded matrices that stay in
+//! cache, so that all five products run along vector lanes. `P` is computed again, not stored.
+
+use std::ops::Range;
+
+use super::{AttentionInputs, Cpu, Disjoint, math};
+use crate::{Attention, Span};
+
+/// A product's tile: four AVX-512 registers, or eight of AVX2.
+const TILE_ROWS: usize = 4;
+const LANES: usize = 16;
+
+pub struct AttentionGradients<'a> {
+    pub queries: &'a mut [f32],
+    pub keys: &'a mut [f32],
+    pub values: &'a mut [f32],
+}
+
+/// A matrix padded to whole tiles. Sums never run over the padding, so it may hold anything.
+struct Small {
+    values: Vec<f32>,
+    shape: [usize; 2],
+    stride: usize,
+}
+
+impl Small {
+    fn new([rows, columns]: [usize; 2]) -> Self {
+        let stride = columns.next_multiple_of(LANES);
+        let values = vec![0.0; rows.next_multiple_of(TILE_ROWS) * stride];
+        Self { values, shape: [rows, columns], stride }
+    }
+
+    #[inline(always)]
+    fn row(&mut self, row: usize) -> &mut [f32] {
+        &mut self.values[row * self.stride..][..self.shape[1]]
+    }
+
+    #[inline(always)]
+    fn load(&mut self, from: &[f32], place: impl Fn(usize) -> Range<usize>) {
+        for row in 0..self.shape[0] {
+            self.row(row).copy_from_slice(&from[place(row)]);
+        }
+    }
+
+    #[inline(always)]
+    fn load_transposed(&mut self, from: &[f32], place: impl Fn(usize) -> Range<usize>) {
+        for column in 0..self.shape[1] {
+            let targets = self.values[column..].iter_mut().step_by(self.stride);
+            targets.zip(&from[place(column)]).for_each(|(target, value)| *target = *value);
+        }
+    }
+
+    /// `self = a·b`, or `aᵀ·b`.
+    #[inline(always)]
+    fn multiply<const TRANSPOSED: bool>(&mut self, a: &Self, b: &Self) {
+        for (band, out) in self.values.chunks_exact_mut(TILE_ROWS * self.stride).enumerate() {
+            for first in (0..self.stride).step_by(LANES) {
+                let sums = tile::<TRANSPOSED>(a, band * TILE_ROWS, b, first);
+                for (out, sums) in out.chunks_exact_mut(self.stride).zip(&sums) {
+                    out[first..][..LANES].copy_from_slice(sums);
+                }
+            }
+        }
+    }
+}
+
+/// The tile of a product that starts at this `row` and `column`.
+#[inline(always)]
+fn tile<const TRANSPOSED: bool>(
+    a: &Small,
+    row: usize,
+    b: &Small,
+    column: usize,
+) -> [[f32; LANES]; TILE_ROWS] {
+    let (row_step, depth_step) = if TRANSPOSED { (1, a.stride) } else { (a.stride, 1) };
+    // Four names and not an array, which the compiler would keep in memory.
+    let [mut first, mut second, mut third, mut fourth] = [[0.0; LANES]; TILE_ROWS];
+    for k in 0..b.shape[0] {
+        let b = b.values[k * b.stride + column..].as_chunks::<LANES>().0[0];
+        let add = |sums: [f32; LANES], offset: usize| {
+            let a = a.values[(row + offset) * row_step + k * depth_step];
+            std::array::from_fn(|lane| sums[lane] + a * b[lane])
+        };
+        (first, second, third, fourth) =
+            (add(first, 0), add(second, 1), add(third, 2), add(fourth, 3));
+    }
+    [first, second, third, fourth]
+}
+
+impl Cpu {
+    /// Overwrites `gradients`. Spans may not share keys, as they do in a decoder's cache.
+    pub fn attention_backward(
+        &self,
+        attention: &Attention,
+        inputs: AttentionInputs,
+        d_out: &[f32],
+        gradients: AttentionGradients,
+    ) {
+        let in_order = |first: u32, count: u32, next: u32| {
+            first.checked_add(count).is_some_and(|end| end <= next)
+        };
+        let separate = attention.spans.windows(2).all(|pair| {
+            in_order(pair[0].first_query, pair[0].queries, pair[1].first_query)
+                && in_order(pair[0].first_key, pair[0].keys, pair[1].first_key)
+        });
+        assert!(separate && attention.key_rows.is_none(), "spans share rows");
+        let gradients = [gradients.queries, gradients.keys, gradients.values].map(|gradient| {
+            self.fill(gradient, 0.0);
+            Disjoint::new(gradient)
+        });
+        self.pool.for_each(attention.spans.len(), |span| {
+            let write = |which: usize, place: Range<usize>, values: &[f32]| {
+                // SAFETY: this task alone has the span's rows, as asserted above.
+                unsafe { gradients[which].part(place) }.copy_from_slice(values);
+            };
+            self.isa.vectorised(
+                #[inline(always)]
+                || differentiate(attention, &attention.spans[span], inputs, d_out, write),
+            );
+        });
+    }
+}
+
+/// Hands `write` each row of each head's dQ (0), dK (1) and dV (2), with its place.
+#[inline(always)]
+fn differentiate(
+    attention: &Attention,
+    span: &Span,
+    inputs: AttentionInputs,
+    d_out: &[f32],
+    write: impl Fn(usize, Range<usize>, &[f32]),
+) {
+    let (queries, keys, depth) = (span.queries as usize, span.keys as usize, attention.head_width);
+    if queries == 0 || keys == 0 {
+        return;
+    }
+    let scale = (depth as f32).sqrt().recip();
+    let [mut q, mut g, mut d_q] = [[queries, depth]; 3].map(Small::new);
+    let [mut k, mut d_k, mut d_v] = [[keys, depth]; 3].map(Small::new);
+    let [mut k_t, mut v_t] = [[depth, keys]; 2].map(Small::new);
+    let [mut p, mut d_s] = [[queries, keys]; 2].map(Small::new);
+
+    for head in 0..attention.heads {
+        let place = |first: u32, row: usize| {
+            let start = (first as usize + row) * attention.width() + head * depth;
+            start..start + depth
+        };
+        q.load(inputs.queries, |row| place(span.first_query, row));
+        g.load(d_out, |row| place(span.first_query, row));
+        k.load(inputs.keys, |row| place(span.first_key, row));
+        k_t.load_transposed(inputs.keys, |row| place(span.first_key, row));
+        v_t.load_transposed(inputs.values, |row| place(span.first_key, row));
+
+        p.multiply::<false>(&q, &k_t);
+        d_s.multiply::<false>(&g, &v_t);
+        for query in 0..queries {
+            let (p, d_s) = (p.row(query), d_s.row(query));
+            let (visible, hidden) = p.split_at_mut(attention.visible_keys(span, query));
+            visible.iter_mut().for_each(|score| *score *= scale);
+            math::softmax(visible);
+            hidden.fill(0.0);
+            let mean = math::dot(p, d_s);
+            d_s.iter_mut().zip(p).for_each(|(d, p)| *d = scale * *p * (*d - mean));
+        }
+        d_q.multiply::<false>(&d_s, &k);
+        d_k.multiply::<true>(&d_s, &q);
+        d_v.multiply::<true>(&p, &g);
+
+        (0..queries).for_each(|row| write(0, place(span.first_query, row), d_q.row(row)));
+        (0..keys).for_each(|row| write(1, place(span.first_key, row), d_k.row(row)));
+        (0..keys).for_each(|row| write(2, place(span.first_key, row), d_v.row(row)));
+    }
+}
