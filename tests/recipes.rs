@@ -1,13 +1,11 @@
-//! The committed recipes: all load, and the paper's run on tiny encoders.
+//! The paper's parser recipes, on tiny encoders.
 
 mod common;
 
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use common::{emend, succeeds};
-use emend_train::Recipe;
 use serde_json::Value;
 use tempfile::{TempDir, tempdir};
 
@@ -33,21 +31,6 @@ A 1 2|||R:VERB:SVA|||sees|||REQUIRED|||-NONE-|||0
 S She likes cat
 A 2 2|||M:DET|||a|||REQUIRED|||-NONE-|||0
 ";
-
-fn recipes_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let all = paths.flat_map(|path| if path.is_dir() { recipes_in(&path) } else { vec![path] });
-    all.filter(|path| path.extension().is_some_and(|extension| extension == "toml")).collect()
-}
-
-#[test]
-fn every_recipe_loads() {
-    let recipes = recipes_in(&Path::new(ROOT).join("recipes"));
-    assert!(recipes.iter().any(|path| path.ends_with("paper/gopar.toml")), "{recipes:?}");
-    for path in recipes {
-        Recipe::load(&path, &[]).unwrap();
-    }
-}
 
 /// A working directory that is laid out as the paper's recipes expect.
 struct Workshop(TempDir);

@@ -48,7 +48,8 @@ pub(super) fn model_files(folder: &Path) -> Vec<PathBuf> {
         let mut files = entries(folder);
         files.retain(|file| {
             let extension = file.extension().unwrap_or_default();
-            (extension == "json" || extension == "safetensors") && !others.contains(file)
+            let is_part = extension == "json" || extension == "safetensors";
+            (is_part || file.ends_with("vocab.txt")) && !others.contains(file)
         });
         files
     };

@@ -97,7 +97,8 @@ impl Recipe {
         }
         let mut stems = BTreeSet::new();
         for test in &self.tests {
-            test.check(self.parser.is_some()).with_context(|| format!("test `{}`", test.name))?;
+            test.check(self.parser.is_some(), self.language)
+                .with_context(|| format!("test `{}`", test.name))?;
             ensure!(stems.insert(test.file_stem()), "two tests are named like `{}`", test.name);
         }
         Ok(())
@@ -229,6 +230,7 @@ mod tests {
             ("every_stage.epochs=0", "epochs must be"),
             ("extends=other.toml", "neither extends"),
             ("test=[{name='a', kind='gleu', source='b'}]", "needs `refs`"),
+            ("test=[{name='a', kind='cherrant', gold='b'}]", "its kind is not for"),
             ("test=[{name='a', kind='ged', gold='b'}]", "a parser is tested by ged"),
         ] {
             let error = parse(RECIPE, &[setting]).unwrap_err();

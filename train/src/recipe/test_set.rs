@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use emend_infer::Search;
+use emend_text::language::Language;
 use serde::{Deserialize, Serialize};
 
 const PAPERS_BEAM: usize = 12;
@@ -48,10 +49,12 @@ impl TestSet {
         Vec::from_iter(words).join("-").to_lowercase()
     }
 
-    pub(super) fn check(&self, of_parser: bool) -> Result<()> {
+    pub(super) fn check(&self, of_parser: bool, language: Language) -> Result<()> {
         let kind = self.kind;
         ensure!(!self.file_stem().is_empty(), "the name needs a letter or a digit");
         ensure!((kind == Kind::Ged) == of_parser, "a parser is tested by ged, and nothing else is");
+        let is_chinese = matches!(kind, Kind::Cherrant | Kind::Mucgec);
+        ensure!(of_parser || is_chinese != language.is_english(), "its kind is not for {language}");
         let reads_source = matches!(kind, Kind::Gleu | Kind::Bea19 | Kind::Mucgec);
         for (key, given, needed) in [
             ("gold", self.gold.is_some(), !reads_source),
