@@ -113,11 +113,13 @@ impl<'a> Assembler<'a> {
     /// The part of `piece` that can hold prose: no byte-order mark, line ending or half word.
     fn content(&self, piece: &str, last_cut: Cut, cut: Cut) -> Range<usize> {
         let mut text = piece.trim_start_matches('\u{feff}');
-        if last_cut == Cut::InsideWord && !self.mode.is_verbatim() {
+        // Chinese has no spaces, so a cut that found none has not split a word.
+        let drops_halves = !self.mode.is_verbatim() && self.passage.language.is_english();
+        if last_cut == Cut::InsideWord && drops_halves {
             text = text.trim_start_matches(|c: char| !c.is_whitespace());
         }
         let start = piece.len() - text.len();
-        if cut == Cut::InsideWord && !self.mode.is_verbatim() {
+        if cut == Cut::InsideWord && drops_halves {
             text = text.trim_end_matches(|c: char| !c.is_whitespace());
         }
         let text = if self.mode.is_verbatim() {

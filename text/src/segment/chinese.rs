@@ -158,6 +158,12 @@ mod tests {
     }
 
     #[test]
+    fn an_endless_sentence_is_still_read_to_its_end() {
+        let text = "我买了一本书，".repeat(4000);
+        assert!(inputs(&text, Layout::Prose).concat() == text);
+    }
+
+    #[test]
     fn what_is_left_out_is_reported() {
         let text = format!("He go home.\n私は学校に行きます。\n`ls`\n{}\n", "好".repeat(201));
         let unchecked = passages(&text, Layout::Lines).into_iter().flat_map(|part| part.unchecked);
