@@ -4,15 +4,25 @@ use emend_engine::{Device, Isa, Precision};
 use emend_infer::{Generator, Search};
 use serde_json::Value;
 
-const MODEL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/tiny-bart");
-const EXPECTED: &str = include_str!("../../tests/fixtures/tiny-bart-expected/expected.json");
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures");
+/// The first starts its outputs with two tokens, and the second with one.
+const MODELS: [&str; 2] = ["tiny-bart", "tiny-transformer"];
+
+fn load(model: &str, device: Device, precision: Precision) -> Generator {
+    Generator::load(&format!("{FIXTURES}/{model}"), &device, precision).unwrap()
+}
 
 fn generator(isa: Isa, threads: usize, precision: Precision) -> Generator {
-    Generator::load(MODEL, &Device::cpu(isa, threads).unwrap(), precision).unwrap()
+    load(MODELS[0], Device::cpu(isa, threads).unwrap(), precision)
+}
+
+fn generations_of(model: &str) -> Vec<Value> {
+    let json = std::fs::read(format!("{FIXTURES}/{model}-expected/expected.json")).unwrap();
+    serde_json::from_slice::<Value>(&json).unwrap()["generations"].as_array().unwrap().clone()
 }
 
 fn generations() -> Vec<Value> {
-    serde_json::from_str::<Value>(EXPECTED).unwrap()["generations"].as_array().unwrap().clone()
+    generations_of(MODELS[0])
 }
 
 fn sources(generations: &[Value]) -> Vec<&str> {
@@ -21,9 +31,9 @@ fn sources(generations: &[Value]) -> Vec<&str> {
 
 #[test]
 fn f32_matches_transformers_at_beams_1_and_5() {
-    let cases = generations();
-    for isa in Isa::available() {
-        let generator = generator(isa, 2, Precision::F32);
+    for (isa, model) in Isa::available().into_iter().flat_map(|isa| MODELS.map(|m| (isa, m))) {
+        let cases = generations_of(model);
+        let generator = load(model, Device::cpu(isa, 2).unwrap(), Precision::F32);
         let greedy = generator.rewrite(&sources(&cases), &Search::default()).unwrap();
         let beams = generator
             .rewrite(&sources(&cases), &Search { beam: 5, nbest: 5, ..Search::default() })
@@ -68,12 +78,18 @@ fn no_bit_depends_on_the_batch_the_draft_or_the_threads() {
 #[test]
 #[ignore = "needs a GPU; the next test runs it on the simulator"]
 fn a_gpu_matches_the_cpu_as_the_search_changes() {
+    let searches = [(1, 5), (5, 2), (1, 2), (2, 5), (5, 3), (1, 1)];
+    assert_gpu_matches_cpu(MODELS[0], &searches);
+    assert_gpu_matches_cpu(MODELS[1], &searches[..2]);
+}
+
+fn assert_gpu_matches_cpu(model: &str, beams_and_batches: &[(usize, usize)]) {
     let cases = generations();
-    let gpu = Generator::load(MODEL, &Device::cuda(0).unwrap(), Precision::F32).unwrap();
-    let cpu = generator(Isa::best(), 1, Precision::F32);
+    let [gpu, cpu] = [Device::cuda(0), Device::cpu(Isa::best(), 1)]
+        .map(|device| load(model, device.unwrap(), Precision::F32));
     let mut sentences = sources(&cases)[..3].to_vec();
     sentences.extend(["", "zq 🙂 xj"]);
-    for (beam, batch_size) in [(1, 5), (5, 2), (1, 2), (2, 5), (5, 3), (1, 1)] {
+    for &(beam, batch_size) in beams_and_batches {
         let search = Search { beam, nbest: beam, batch_size: Some(batch_size), draft: true };
         let [found, expected] =
             [&gpu, &cpu].map(|g| g.rewrite(&sentences, &search).unwrap().concat());

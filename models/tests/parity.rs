@@ -17,6 +17,7 @@ struct Fixture {
     parameters: Parameters,
     pairs: Vec<(Source, Vec<u32>)>,
     expected: Value,
+    expected_folder: String,
 }
 
 impl Fixture {
@@ -29,10 +30,9 @@ impl Fixture {
         let model = Bart::load(&mut loader, files.config().unwrap()).unwrap();
         let parameters = loader.finish().unwrap();
 
-        let expected: Value = serde_json::from_slice(
-            &std::fs::read("tests/fixtures/tiny-bart-expected/expected.json").unwrap(),
-        )
-        .unwrap();
+        let expected_folder = format!("tests/fixtures/{}-expected", name.trim_end_matches("-lora"));
+        let expected = std::fs::read(format!("{expected_folder}/expected.json")).unwrap();
+        let expected: Value = serde_json::from_slice(&expected).unwrap();
         let tokenizer = files.tokenizer().unwrap();
         let frame = |text: &Value| {
             Source::new(text.as_str().unwrap(), &tokenizer, files.config().unwrap()).unwrap()
@@ -43,7 +43,7 @@ impl Fixture {
             .iter()
             .map(|pair| (frame(&pair["source"]), frame(&pair["target"]).tokens))
             .collect();
-        Self { device, precision, model, parameters, pairs, expected }
+        Self { device, precision, model, parameters, pairs, expected, expected_folder }
     }
 
     fn loss(&self, pass: &mut Pass) -> emend_engine::Result<f64> {
@@ -68,7 +68,7 @@ impl Fixture {
         let expected_loss = self.expected[format!("{prefix}loss")].as_f64().unwrap();
         assert!((loss - expected_loss).abs() < tolerance.into(), "{loss} against {expected_loss}");
 
-        let path = format!("tests/fixtures/tiny-bart-expected/{prefix}gradients.safetensors");
+        let path = format!("{}/{prefix}gradients.safetensors", self.expected_folder);
         let file = TensorFile::open(Path::new(&path)).unwrap();
         assert_eq!(self.parameters.learning().count(), file.tensor_names().len());
         for parameter in self.parameters.learning() {
@@ -91,8 +91,10 @@ impl Fixture {
 #[test]
 fn f32_training_matches_pytorch() {
     for isa in Isa::available() {
-        Fixture::load("tiny-bart", Tuning::Full, isa, Precision::F32)
-            .assert_matches_pytorch("", 1e-4);
+        for model in ["tiny-bart", "tiny-transformer"] {
+            Fixture::load(model, Tuning::Full, isa, Precision::F32)
+                .assert_matches_pytorch("", 1e-4);
+        }
         Fixture::load("tiny-bart-lora", LORA, isa, Precision::F32)
             .assert_matches_pytorch("lora_", 1e-4);
     }
