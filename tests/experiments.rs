@@ -130,6 +130,12 @@ fn rows_share_a_prerequisite_until_it_changes() {
 }
 
 #[test]
+fn seeds_can_share_their_base() {
+    let quick = "row row --set test=[] --set all:stage.0.epochs=2 --set shared_base=true";
+    assert_eq!(Workshop::new().work_done(quick), [3, 0]);
+}
+
+#[test]
 fn a_killed_experiment_resumes_to_the_same_model() {
     let (whole, broken) = (Workshop::new(), Workshop::new());
     let arguments = "row row --set seed=3 --set base:stage.0.epochs=14";

@@ -160,7 +160,8 @@ impl<'a> Planner<'a> {
                     continue;
                 };
                 // Each seed has a base of its own, but all read the same trees.
-                let seed = if key == BASE_KEY { seed } else { needed.seeds()[0] };
+                let is_own = key == BASE_KEY && !node.recipe.shared_base;
+                let seed = if is_own { seed } else { needed.seeds()[0] };
                 let job = self.add(needed, seed, None)?;
                 needs.push(job.key.clone());
                 *identity = format!("{}/{}", job.key, inside.display());

@@ -27,6 +27,9 @@ pub struct Recipe {
     pub(crate) seed: u64,
     /// With these, an [`Experiment`](crate::Experiment) trains one model for each.
     pub(crate) seeds: Option<Vec<u64>>,
+    /// All the seeds start from one run of the recipe that `model.base` names.
+    #[serde(default)]
+    pub(crate) shared_base: bool,
     /// `auto`, or a [`Precision`].
     pub precision: Option<String>,
     /// `en` or `zh`: that of the data, and of the model that it trains.
