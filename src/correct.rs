@@ -6,8 +6,9 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use emend_infer::{Corrector, Generator, Search};
+use emend_models::{DEFAULT_MODEL, DEFAULT_SYNGEC};
 use emend_text::lines;
 use emend_text::output::{self, Printer};
 use emend_text::review::Thresholds;
@@ -41,6 +42,9 @@ pub struct Args {
     /// Do not use the source as a speculative draft; the output does not depend on it
     #[arg(long)]
     no_draft: bool,
+    /// Parse each sentence first, and correct it with the built-in SynGEC model
+    #[arg(long)]
+    syntax: bool,
     /// The model's own output: no edit filtering, no protected spans
     #[arg(long)]
     plain: bool,
@@ -113,7 +117,12 @@ pub fn run(args: Args) -> Result<()> {
         args.files.iter().map(|path| Input::check(path, is_buffered)).collect::<Result<_>>()?;
     let prints_types = matches!(args.format, Format::Json | Format::M2);
     let (rewriter, types) = args.model.load(|model, device, precision| {
+        let model = if args.syntax && model == DEFAULT_MODEL { DEFAULT_SYNGEC } else { model };
         let generator = Generator::load(model, device, precision)?;
+        ensure!(
+            !args.syntax || generator.has_syntax(),
+            "{model} has no DepGCN, which --syntax needs"
+        );
         let types = || Types::load(args.parser.as_deref(), model, device, precision);
         // Chinese edits come with their types.
         let lacks_types = prints_types && generator.language().is_english();

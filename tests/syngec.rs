@@ -103,6 +103,14 @@ fn depgcn_learns_over_frozen_weights_and_the_model_carries_its_parser() {
 }
 
 #[test]
+fn the_syntax_flag_takes_only_a_model_with_depgcn() {
+    let workshop = Workshop::new();
+    succeeds(&mut workshop.train("out", &[SLIM, FROZEN]));
+    succeeds(workshop.correct(emend(), "out", "A dog.").arg("--syntax"));
+    fails(workshop.correct(emend(), TINY_BART, "A dog.").arg("--syntax"), "has no DepGCN");
+}
+
+#[test]
 fn a_slim_depgcn_starts_as_the_corrector_alone() {
     let workshop = Workshop::new();
     succeeds(&mut workshop.train("slim", &[SLIM, "precision=f32"]));

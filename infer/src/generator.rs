@@ -60,6 +60,11 @@ impl Generator {
         self.tokenizer.reading(text).unwrap_or_default()
     }
 
+    /// Whether the model parses each sentence, and reads its tree.
+    pub fn has_syntax(&self) -> bool {
+        self.parser.is_some()
+    }
+
     /// Whether the sentence is short enough for the model.
     pub fn fits(&self, sentence: &str) -> bool {
         self.source(sentence).is_ok()

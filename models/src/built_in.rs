@@ -11,6 +11,9 @@ pub const DEFAULT_MODEL: &str = "default";
 /// The name of the built-in parser.
 pub const DEFAULT_PARSER: &str = "gopar";
 
+/// The name of the built-in corrector with DepGCN.
+pub const DEFAULT_SYNGEC: &str = "syngec";
+
 /// The contents of a model's files.
 pub(crate) struct BuiltIn {
     pub adapter_config: &'static [u8],
@@ -28,6 +31,14 @@ static CORRECTOR: BuiltIn = BuiltIn {
     syntax: None,
 };
 
+static SYNGEC: BuiltIn = BuiltIn {
+    syntax: Some([
+        include_bytes!("../../assets/syntax/syntax.json"),
+        include_bytes!("../../assets/syntax/syntax.safetensors"),
+    ]),
+    ..CORRECTOR
+};
+
 pub(crate) static PARSER: BuiltIn = BuiltIn {
     adapter_config: include_bytes!("../../assets/parser/adapter_config.json"),
     adapter_weights: include_bytes!("../../assets/parser/adapter_model.safetensors"),
@@ -43,6 +54,7 @@ impl BuiltIn {
         match name {
             DEFAULT_MODEL => Some(&CORRECTOR),
             DEFAULT_PARSER => Some(&PARSER),
+            DEFAULT_SYNGEC => Some(&SYNGEC),
             _ => None,
         }
     }
@@ -72,6 +84,15 @@ mod tests {
         let label_outputs = config.relations.len() * (config.sizes.label_width + 1);
         tensors.read("parser.labels.product.bias", &[label_outputs])?;
         assert!(PARSER.adapter_tensors()?.tensor_names().iter().all(|n| n.contains(".encoder.")));
+        Ok(())
+    }
+
+    #[test]
+    fn depgcn_reads_the_parsers_relations() -> Result<()> {
+        let SyntaxFiles { config, tensors, .. } = SYNGEC.syntax()?.unwrap();
+        assert_eq!(config.relations, PARSER.heads()?.unwrap().config.relations);
+        tensors
+            .read("syntax.labels", &[config.relations.len() + 1, config.settings.width.unwrap()])?;
         Ok(())
     }
 }

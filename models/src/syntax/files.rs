@@ -15,7 +15,7 @@ pub(crate) const PARSER_FOLDER: &str = "parser";
 pub(crate) const PREFIX: &str = "syntax.";
 
 pub(crate) struct SyntaxFiles {
-    config: Config,
+    pub config: Config,
     pub tensors: TensorFile,
     /// `None` for the built-in parser.
     parser: Option<Folder>,
