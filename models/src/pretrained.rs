@@ -201,7 +201,7 @@ impl Pretrained {
         let checked = || {
             let tokenizer = Tokenizer::from_json(&self.tokenizer.bytes)?;
             let (tokens, rows) = (tokenizer.vocab_size(), self.architecture.vocab_size());
-            ensure!(tokens <= rows, "it has {tokens} tokens, but the model has only {rows}");
+            ensure!(tokenizer.fits(rows), "it has {tokens} tokens, but the model has only {rows}");
             Ok(tokenizer)
         };
         checked().with_context(|| self.tokenizer.name.clone())

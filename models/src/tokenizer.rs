@@ -27,6 +27,13 @@ impl Tokenizer {
         self.pipeline.get_vocab_size(true)
     }
 
+    /// Whether text only ever gives ids below `rows`. Special tokens may lie beyond, as
+    /// bart-large-cnn's `<mask>` does.
+    pub fn fits(&self, rows: usize) -> bool {
+        let beyond = Vec::from_iter(rows as u32..self.vocab_size() as u32);
+        self.decode(&beyond).is_ok_and(|(text, _)| text.is_empty())
+    }
+
     /// The id of a whole token, such as `[CLS]`.
     pub fn id_of(&self, token: &str) -> Option<u32> {
         self.pipeline.token_to_id(token)
@@ -113,6 +120,11 @@ mod tests {
     #[test]
     fn a_token_starts_at_its_first_visible_character() {
         assert_eq!(TINY.starts("The dog é .").unwrap(), [0, 4, 8, 8, 8, 11, 11]);
+    }
+
+    #[test]
+    fn only_special_tokens_may_lie_beyond_the_embeddings() {
+        assert_eq!([401, 400, 399, 398].map(|rows| TINY.fits(rows)), [true, true, true, false]);
     }
 
     #[test]
