@@ -6,6 +6,7 @@ mod detect;
 mod edits;
 mod export;
 mod input;
+mod lm;
 mod noise;
 mod options;
 mod output;
@@ -47,6 +48,9 @@ enum Command {
     Noise(noise::Args),
     /// Score a corrector's output against references
     Score(score::Args),
+    /// Train, convert or query an n-gram language model
+    #[command(subcommand)]
+    Lm(lm::Command),
     /// Write a model as a merged f32 Hugging Face folder
     Export(export::Args),
     /// Check every kernel against its reference
@@ -66,6 +70,7 @@ fn main() -> ExitCode {
         Command::Train(args) => train::run(args),
         Command::Noise(args) => noise::run(args),
         Command::Score(args) => score::run(args),
+        Command::Lm(command) => lm::run(command),
         Command::Export(args) => export::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Bench(command) => bench::run(command),

@@ -80,8 +80,12 @@ impl<Lines: Iterator<Item = Result<String, Error>>> Reader<Lines> {
         Ok(builder)
     }
 
-    fn expect(&self, heading: &str) -> Result<()> {
-        ensure!(self.line() == heading, "expected {heading}, found `{:.40}`", self.line());
+    fn expect(&mut self, heading: &str) -> Result<()> {
+        if self.line() != heading {
+            let is_cut = heading.starts_with(self.line()) && self.lines.next().is_none();
+            ensure!(!is_cut, "truncated: the file ends within {heading}");
+            bail!("expected {heading}, found `{:.40}`", self.line());
+        }
         Ok(())
     }
 
