@@ -27,7 +27,8 @@ pub use emend_kernels::cuda::{
 pub use emend_kernels::{Activation, AdamW, Adjacency, Candidate, Precision, Span};
 pub use group::Group;
 pub use ops::{
-    AttentionPlan, Biaffine, Choices, GraphPlan, LinearOptions, Loss, Messages, SentencePlan,
+    AttentionPlan, Biaffine, Choices, GraphPlan, LinearOptions, Logits, Loss, Messages,
+    SentencePlan,
 };
 pub use optimiser::OptimiserState;
 pub use pass::{Gradients, Pass};

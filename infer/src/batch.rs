@@ -1,4 +1,11 @@
-//! How many sentences are decoded together.
+//! How many sentences are decoded, or encoded, together.
+
+use std::ops::Range;
+
+use emend_engine::Device;
+
+const CPU_ENCODER_TOKENS: usize = 1024;
+const GPU_ENCODER_TOKENS: usize = 8192;
 
 /// Memory sets these: with bart-base, each token's keys and values take 36 KB.
 #[derive(Clone, Copy)]
@@ -39,6 +46,33 @@ impl Limits {
         }
         (size, rows)
     }
+}
+
+/// Runs an encoder on sequences of these `lengths`, a range at a time. They are packed without
+/// padding, so sorting them by length would save nothing.
+pub(crate) fn in_batches(
+    device: &Device,
+    lengths: &[usize],
+    mut run: impl FnMut(Range<usize>) -> emend_engine::Result<()>,
+) -> anyhow::Result<()> {
+    let mut limit = if device.is_gpu() { GPU_ENCODER_TOKENS } else { CPU_ENCODER_TOKENS };
+    let mut done = 0;
+    while done < lengths.len() {
+        let mut tokens = 0;
+        let fits = |length: &&usize| {
+            tokens += **length;
+            tokens <= limit
+        };
+        let batch = done..done + lengths[done..].iter().take_while(fits).count().max(1);
+        match run(batch.clone()) {
+            Err(error) if batch.len() > 1 && error.is_out_of_memory() => limit /= 2,
+            outcome => {
+                outcome?;
+                done = batch.end;
+            }
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

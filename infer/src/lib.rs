@@ -1,6 +1,7 @@
-//! Batching, decoding, the corrector and the parser.
+//! Batching, decoding, the corrector, the parser and the classifier.
 
 mod batch;
+mod classifier;
 mod corrector;
 mod detect;
 mod generator;
@@ -8,6 +9,7 @@ mod parser;
 mod search;
 mod windows;
 
+pub use classifier::Classifier;
 pub use corrector::{Corrector, Rewriter};
 pub use generator::Generator;
 pub use parser::{Parser, Relations};

@@ -36,6 +36,17 @@ pub fn log_softmax(logits: &[f64]) -> Vec<f64> {
     logits.iter().map(|x| x - most - log_sum).collect()
 }
 
+/// The logarithm of the mean of the softmaxes of the members' logits.
+pub fn log_mean_softmax(members: &[Vec<f64>]) -> Vec<f64> {
+    let log_probs: Vec<Vec<f64>> = members.iter().map(|logits| log_softmax(logits)).collect();
+    let sum = |token: usize| log_probs.iter().map(|member| member[token].exp()).sum::<f64>();
+    (0..members[0].len()).map(|token| (sum(token) / members.len() as f64).ln()).collect()
+}
+
+pub fn tanh(x: &[f64]) -> Vec<f64> {
+    x.iter().map(|x| x.tanh()).collect()
+}
+
 pub fn attention(attention: &Attention, queries: &[f64], keys: &[f64], values: &[f64]) -> Vec<f64> {
     let mut out = vec![0.0; queries.len()];
     for span in attention.spans {

@@ -10,6 +10,8 @@ use crate::tensor_file::TensorFile;
 
 pub(crate) const CONFIG_FILE: &str = "adapter_config.json";
 pub(crate) const WEIGHTS_FILE: &str = "adapter_model.safetensors";
+/// Starts the name of each tensor in [`WEIGHTS_FILE`].
+pub(crate) const PREFIX: &str = "base_model.model.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,9 +27,8 @@ impl Lora {
 
     /// The names and shapes of a layer's A and B.
     pub(crate) fn factors(self, layer: &str, [outputs, inputs]: Shape) -> [(String, Shape); 2] {
-        [("A", [self.rank, inputs]), ("B", [outputs, self.rank])].map(|(factor, shape)| {
-            (format!("base_model.model.{layer}.lora_{factor}.weight"), shape)
-        })
+        [("A", [self.rank, inputs]), ("B", [outputs, self.rank])]
+            .map(|(factor, shape)| (format!("{PREFIX}{layer}.lora_{factor}.weight"), shape))
     }
 
     pub(crate) fn config_json(self, origin: &Pretrained) -> Value {

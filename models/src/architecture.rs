@@ -46,9 +46,10 @@ impl Architecture {
         match self {
             Self::Bart(_) => vec![name.into(), name.trim_start_matches("model.").into()],
             Self::Bert(config) => {
+                let prefix = config.family.prefix();
+                let name = name.trim_start_matches(prefix);
                 let old = name.replace("Norm.weight", "Norm.gamma");
                 let old = old.replace("Norm.bias", "Norm.beta");
-                let prefix = config.family.prefix();
                 vec![name.into(), format!("{prefix}{name}"), format!("{prefix}{old}"), old]
             }
         }

@@ -27,6 +27,7 @@ pub mod word_piece;
 
 pub use adapter::Lora;
 pub use bart::Bart;
+pub use bert::classifier::BertClassifier;
 pub use built_in::{DEFAULT_MODEL, DEFAULT_PARSER, DEFAULT_SYNGEC};
 pub use encoder::{Encoder, Pieces};
 pub use loader::{Loader, Parameters, Tuning};

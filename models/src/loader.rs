@@ -1,5 +1,6 @@
 //! Turns stored tensors into layers: packed for inference, or ready for one kind of training.
 
+mod classifier;
 mod heads;
 
 use std::collections::HashSet;
@@ -41,6 +42,11 @@ impl Parameter {
     pub fn is_head(&self) -> bool {
         [parser::PREFIX, syntax::PREFIX].iter().any(|prefix| self.name.starts_with(prefix))
     }
+
+    /// Whether it is in such a head, or in the layers that a classifier adds.
+    pub fn is_added(&self) -> bool {
+        self.is_head() || self.name.contains("classifier.")
+    }
 }
 
 /// The tensors that a tuned model saves, under transformers' or PEFT's names.
@@ -49,6 +55,8 @@ pub struct Parameters {
     pub(crate) all: Vec<Parameter>,
     pub(crate) lora: Option<Lora>,
     pub(crate) heads: Option<HeadFiles>,
+    /// The model is saved as a sequence classifier.
+    pub(crate) classifies: bool,
     /// Only the heads learn, so the rest is saved as it came.
     pub(crate) keeps_base: bool,
     /// The parser that a SynGEC model is saved with.

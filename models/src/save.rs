@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::architecture::Architecture;
+use crate::bert::classifier;
 use crate::pretrained::{CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE};
 use crate::tensor_file::{self, Entry, Storage, TensorFile};
 use crate::{Lora, Parameters, Pretrained, adapter, atomic, bart, parser, syntax};
@@ -49,7 +50,7 @@ impl Parameters {
             return origin.copy_once(folder);
         }
         write(self.weights_file(), false)?;
-        origin.describe(folder, self.lora)
+        origin.describe(folder, self.lora, self.classifies)
     }
 
     /// Takes back the values that [`Parameters::save`] wrote.
@@ -76,9 +77,13 @@ impl Parameters {
 impl Pretrained {
     /// Writes the files that make a folder with weights into an adapter, given `lora`, or else into
     /// a whole model. The one that marks it as a model comes last.
-    fn describe(&self, folder: &Path, lora: Option<Lora>) -> Result<()> {
+    fn describe(&self, folder: &Path, lora: Option<Lora>, classifies: bool) -> Result<()> {
         if let Some(lora) = lora {
-            return save_json(folder, adapter::CONFIG_FILE, &lora.config_json(self));
+            let mut config = lora.config_json(self);
+            if classifies {
+                classifier::mark_adapter_config(&mut config);
+            }
+            return save_json(folder, adapter::CONFIG_FILE, &config);
         }
         atomic::write_bytes(&folder.join(TOKENIZER_FILE), &self.tokenizer.bytes)?;
         match &self.architecture {
@@ -97,7 +102,11 @@ impl Pretrained {
                 &tokenizer_config(&self.tokenizer.bytes),
             )?,
         }
-        save_json(folder, CONFIG_FILE, &model_config(self))
+        let mut config = model_config(self);
+        if classifies {
+            classifier::mark_config(&mut config);
+        }
+        save_json(folder, CONFIG_FILE, &config)
     }
 
     /// Copies the weights byte for byte, without any DepGCN, unless `folder` has them already.
@@ -115,7 +124,7 @@ impl Pretrained {
             Some(adapter) => copy(adapter::WEIGHTS_FILE, &adapter.tensors)?,
             None => copy(WEIGHTS_FILE, self.weights.file().context("the model is untrained")?)?,
         }
-        self.describe(folder, self.adapter.as_ref().map(|adapter| adapter.lora))
+        self.describe(folder, self.adapter.as_ref().map(|adapter| adapter.lora), false)
     }
 }
 

@@ -7,7 +7,9 @@ use emend_engine::{Device, Precision};
 use emend_models::{Loader, Pretrained};
 
 use crate::checkpoint::Checkpoint;
-use crate::task::{Correction, Parsing, TEACHER_FOLDER, base, untrained_transformer};
+use crate::task::{
+    Classification, Correction, Parsing, TEACHER_FOLDER, base, untrained_transformer,
+};
 use crate::trainer::train_task;
 use crate::{Event, Recipe, Team};
 
@@ -51,6 +53,10 @@ pub fn train(
         return train_task(run, &files, task, loader.finish()?, observe);
     }
     ensure!(files.parser_config().is_none(), "the base is a parser, so the recipe needs [parser]");
+    if recipe.classifier.is_some() {
+        let task = Classification::load(recipe, &files, &mut loader)?;
+        return train_task(run, &files, task, loader.finish()?, observe);
+    }
     let task = Correction::load(run, &files, &mut loader)?;
     train_task(run, &files, task, loader.finish()?, observe)
 }

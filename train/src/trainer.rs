@@ -262,7 +262,7 @@ impl<'a, T: Task> Trainer<'a, T> {
         };
         let head_rate = stage.head_learning_rate.map_or(learning_rate, |rate| factor * rate);
         for (parameter, state) in self.parameters.learning().zip(&self.optimiser) {
-            let learning_rate = if parameter.is_head() { head_rate } else { learning_rate };
+            let learning_rate = if parameter.is_added() { head_rate } else { learning_rate };
             state.update(AdamW { learning_rate, ..adam }, &gradients)?;
         }
         self.progress.step += 1;

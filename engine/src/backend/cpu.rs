@@ -199,6 +199,16 @@ impl Backend for Host {
         out.assign(&logits.x.operand().lend(|x| self.cpu.top_k(x, vocabulary, bias.as_deref(), k)))
     }
 
+    fn ensemble_top_k(&self, members: &[Projection], k: usize, out: &Buffer) -> Result<()> {
+        let locked: Vec<_> =
+            members.iter().map(|m| (m.x.read(), m.vocabulary, m.bias.map(Tensor::read))).collect();
+        let members: Vec<_> = locked
+            .iter()
+            .map(|(x, vocabulary, bias)| (&x[..], vocabulary.on_cpu(), bias.as_deref()))
+            .collect();
+        out.assign(&self.cpu.ensemble_top_k(&members, k))
+    }
+
     fn embed(&self, table: &Tensor, ids: &Indices, scale: f32, out: &Tensor) -> Result<()> {
         table.operand().lend(|table| self.cpu.embed(table, &ids.read(), scale, &mut out.write()));
         Ok(())
@@ -252,6 +262,16 @@ impl Backend for Host {
         gradient: &Tensor,
     ) -> Result<()> {
         self.cpu.activate_backward(activation, &x.read(), &mut gradient.write());
+        Ok(())
+    }
+
+    fn tanh(&self, x: &Tensor, out: &Tensor) -> Result<()> {
+        self.cpu.tanh(&x.read(), &mut out.write());
+        Ok(())
+    }
+
+    fn tanh_backward(&self, out: &Tensor, gradient: &Tensor) -> Result<()> {
+        self.cpu.tanh_backward(&out.read(), &mut gradient.write());
         Ok(())
     }
 

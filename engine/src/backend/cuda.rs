@@ -162,6 +162,14 @@ impl Backend for Cuda {
         Ok(self.top_k(logits.x.memory(), vocabulary, bias, k, out.memory())?)
     }
 
+    fn ensemble_top_k(&self, members: &[Projection], k: usize, out: &Buffer) -> Result<()> {
+        let members: Vec<_> = members
+            .iter()
+            .map(|m| (m.x.memory(), m.vocabulary.on_gpu(), m.bias.map(Tensor::memory)))
+            .collect();
+        Ok(self.ensemble_top_k(&members, k, out.memory())?)
+    }
+
     fn embed(&self, table: &Tensor, ids: &Indices, scale: f32, out: &Tensor) -> Result<()> {
         self.embed_packed(&Backend::pack(self, table.operand(), Precision::F32)?, ids, scale, out)
     }
@@ -208,6 +216,14 @@ impl Backend for Cuda {
         gradient: &Tensor,
     ) -> Result<()> {
         Ok(self.activate_backward(activation, x.memory(), gradient.memory())?)
+    }
+
+    fn tanh(&self, x: &Tensor, out: &Tensor) -> Result<()> {
+        Ok(self.tanh(x.memory(), out.memory())?)
+    }
+
+    fn tanh_backward(&self, out: &Tensor, gradient: &Tensor) -> Result<()> {
+        Ok(self.tanh_backward(out.memory(), gradient.memory())?)
     }
 
     fn dropout(&self, dropout: Dropout, x: &Tensor, out: &Tensor) -> Result<()> {

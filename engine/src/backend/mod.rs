@@ -149,6 +149,8 @@ pub(crate) trait Backend: syntax::SyntaxBackend + Display + Send + Sync {
     ) -> Result<()>;
     /// Writes `k` candidates for each row.
     fn top_k(&self, logits: Projection, k: usize, out: &Buffer) -> Result<()>;
+    /// As `top_k`, by the mean of the members' probabilities.
+    fn ensemble_top_k(&self, members: &[Projection], k: usize, out: &Buffer) -> Result<()>;
 
     fn embed(&self, table: &Tensor, ids: &Indices, scale: f32, out: &Tensor) -> Result<()>;
     fn embed_packed(&self, table: &Packed, ids: &Indices, scale: f32, out: &Tensor) -> Result<()>;
@@ -174,6 +176,9 @@ pub(crate) trait Backend: syntax::SyntaxBackend + Display + Send + Sync {
         x: &Tensor,
         gradient: &Tensor,
     ) -> Result<()>;
+    fn tanh(&self, x: &Tensor, out: &Tensor) -> Result<()>;
+    /// Turns the gradient of the output, `out`, into the input's.
+    fn tanh_backward(&self, out: &Tensor, gradient: &Tensor) -> Result<()>;
     fn dropout(&self, dropout: Dropout, x: &Tensor, out: &Tensor) -> Result<()>;
 
     fn add_column_sums(&self, x: &Tensor, out: &Tensor) -> Result<()>;

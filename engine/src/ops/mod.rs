@@ -15,4 +15,4 @@ pub use biaffine::Biaffine;
 pub use gcn::{GraphPlan, Messages};
 pub use linear::LinearOptions;
 pub use sentences::SentencePlan;
-pub use vocabulary::{Choices, Loss};
+pub use vocabulary::{Choices, Logits, Loss};

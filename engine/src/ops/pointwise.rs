@@ -40,6 +40,19 @@ impl Pass {
         }))
     }
 
+    pub fn tanh(&mut self, x: &Tensor) -> Result<Tensor> {
+        let out = self.device.allocate(x.shape())?;
+        self.device.kernels().tanh(x, &out)?;
+        if !self.tracks([x]) {
+            return Ok(out);
+        }
+        let x_id = x.gradient_id;
+        Ok(self.record(out.clone(), move |gradient, gradients| {
+            gradients.device.kernels().tanh_backward(&out, &gradient)?;
+            gradients.add(x_id, gradient)
+        }))
+    }
+
     /// The identity, unless this is a training pass with dropout.
     pub fn dropout(&mut self, x: &Tensor) -> Result<Tensor> {
         let Some(mask) = self.next_dropout() else { return Ok(x.clone()) };

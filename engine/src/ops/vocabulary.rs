@@ -13,6 +13,14 @@ pub struct Loss {
     pub gradient_scale: f32,
 }
 
+/// `x·Wᵀ + bias`, yet to be computed.
+#[derive(Clone, Copy)]
+pub struct Logits<'a> {
+    pub x: &'a Tensor,
+    pub vocabulary: &'a Weights,
+    pub bias: Option<&'a Tensor>,
+}
+
 /// The likeliest tokens of each row, best first, in device memory.
 pub struct Choices {
     pub(crate) buffer: Buffer,
@@ -74,15 +82,39 @@ impl Pass {
         bias: Option<&Tensor>,
         k: usize,
     ) -> Result<Choices> {
-        let [tokens, depth] = vocabulary.shape();
-        x.expect_shape("the projection's input", [x.rows(), depth])?;
+        self.ensemble_top_k(Logits { x, vocabulary, bias }, &[], k)
+    }
+
+    /// The `k` likeliest tokens of each row, by the mean of several models' probabilities.
+    pub fn ensemble_top_k(&self, first: Logits, others: &[Logits], k: usize) -> Result<Choices> {
+        let (rows, tokens) = (first.x.rows(), first.vocabulary.shape()[0]);
         if k > tokens {
             return Err(Error::Index { index: k - 1, rows: tokens });
         }
+        let members = || [&first].into_iter().chain(others);
+        let pack = |Logits { x, vocabulary, .. }: &Logits| {
+            let actual @ [_, depth] = vocabulary.shape();
+            x.expect_shape("the projection's input", [rows, depth])?;
+            if actual != [tokens, depth] {
+                return Err(Error::Shape {
+                    what: "a vocabulary",
+                    expected: [tokens, depth],
+                    actual,
+                });
+            }
+            vocabulary.packed(&self.device, self.precision)
+        };
+        let packed = members().map(pack).collect::<Result<Vec<_>>>()?;
+        let projections: Vec<_> = members()
+            .zip(&packed)
+            .map(|(&Logits { x, bias, .. }, vocabulary)| Projection { x, vocabulary, bias })
+            .collect();
         let kernels = self.device.kernels();
-        let vocabulary = &vocabulary.packed(&self.device, self.precision)?;
-        let buffer = kernels.allocate(x.rows() * k * size_of::<Candidate>() / size_of::<u32>())?;
-        kernels.top_k(Projection { x, vocabulary, bias }, k, &buffer)?;
+        let buffer = kernels.allocate(rows * k * size_of::<Candidate>() / size_of::<u32>())?;
+        match projections[..] {
+            [alone] => kernels.top_k(alone, k, &buffer)?,
+            _ => kernels.ensemble_top_k(&projections, k, &buffer)?,
+        }
         Ok(Choices { buffer })
     }
 }

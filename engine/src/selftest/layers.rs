@@ -12,6 +12,8 @@ pub(super) const CASES: &[Case] = &[
     ("layer_norm backward", Check::F32(layer_norm_backward)),
     ("activation", Check::F32(activation)),
     ("activation backward", Check::F32(activation_backward)),
+    ("tanh", Check::F32(tanh)),
+    ("tanh backward", Check::F32(tanh_backward)),
     ("embedding", Check::F32(embedding)),
     ("embedding backward", Check::F32(embedding_backward)),
     ("dropout", Check::F32(dropout)),
@@ -78,6 +80,22 @@ fn activation_backward(device: &Device) -> Result<f64> {
         let forward = |x: &[f64]| reference::activate(activation, x);
         Ok(error(&d_x.to_vec()?, &numerical_gradient(&wide(&x), &wide(&d_out), forward)))
     })
+}
+
+fn tanh(device: &Device) -> Result<f64> {
+    let x = Inputs(24).values(2001, 12.0);
+    let out =
+        device.output([x.len(), 1], |out| device.kernels().tanh(&device.rows_of(&x, 1)?, out))?;
+    Ok(error(&out, &reference::tanh(&wide(&x))))
+}
+
+fn tanh_backward(device: &Device) -> Result<f64> {
+    let mut inputs = Inputs(25);
+    let (x, d_out) = (inputs.values(201, 3.0), inputs.values(201, 1.0));
+    let (out, d_x) = (device.poisoned([201, 1])?, device.rows_of(&d_out, 1)?);
+    device.kernels().tanh(&device.rows_of(&x, 1)?, &out)?;
+    device.kernels().tanh_backward(&out, &d_x)?;
+    Ok(error(&d_x.to_vec()?, &numerical_gradient(&wide(&x), &wide(&d_out), reference::tanh)))
 }
 
 fn embedding(device: &Device) -> Result<f64> {

@@ -5,6 +5,7 @@
 
 mod attention;
 mod biaffine;
+mod ensemble;
 mod gcn;
 mod gpu;
 mod layered;
@@ -54,6 +55,7 @@ impl Device {
         let groups = [
             (gpu::TENSOR_CORE_CASES, self.is_gpu() && has(Precision::Bf16)),
             (products::CASES, true),
+            (ensemble::CASES, true),
             (attention::CASES, true),
             (layers::CASES, true),
             (biaffine::CASES, true),

@@ -34,11 +34,21 @@ const SHAPES: [[usize; 3]; 10] = [
 ];
 
 impl Device {
-    fn frozen(&self, values: &[f32], depth: usize, precision: Precision) -> Result<Weights> {
+    pub(super) fn frozen(
+        &self,
+        values: &[f32],
+        depth: usize,
+        precision: Precision,
+    ) -> Result<Weights> {
         Ok(Weights::Frozen(self.freeze(values, [values.len() / depth, depth], precision)?))
     }
 
-    fn product(&self, x: &[f32], weights: &Weights, options: LinearOptions) -> Result<Vec<f32>> {
+    pub(super) fn product(
+        &self,
+        x: &[f32],
+        weights: &Weights,
+        options: LinearOptions,
+    ) -> Result<Vec<f32>> {
         let [outputs, depth] = weights.shape();
         let (x, weights) = (self.rows_of(x, depth)?, weights.packed(self, Precision::F32)?);
         self.output([x.rows(), outputs], |out| {

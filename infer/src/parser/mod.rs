@@ -14,12 +14,12 @@ use emend_models::{
 use emend_text::language::Language;
 use emend_text::tree::{LemmaRule, Tree, Word};
 
+use crate::batch::in_batches;
+
 /// Scores take the square of a sentence's length, so a longer one is parsed in parts.
 const MOST_WORDS: usize = 1024;
 /// UD's relation for an arc of which nothing is known, as between those parts.
 const UNKNOWN_RELATION: &str = "dep";
-const CPU_BATCH_PIECES: usize = 1024;
-const GPU_BATCH_PIECES: usize = 8192;
 
 /// The relations that a parser may choose among. Heads are the same either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,30 +109,15 @@ impl Parser {
         Sentence::new(&self.pieces, &Vec::from_iter(words.iter().map(|word| word.form.as_str())))
     }
 
-    /// Sentences are packed without padding, so sorting them by length would save nothing.
     fn in_batches(
         &self,
         sentences: &[Sentence],
         mut run: impl FnMut(Range<usize>, &[&Sentence]) -> emend_engine::Result<()>,
     ) -> Result<()> {
-        let mut limit = if self.device.is_gpu() { GPU_BATCH_PIECES } else { CPU_BATCH_PIECES };
-        let mut done = 0;
-        while done < sentences.len() {
-            let mut pieces = 0;
-            let fits = |sentence: &&Sentence| {
-                pieces += sentence.pieces() + 1;
-                pieces <= limit
-            };
-            let batch = done..done + sentences[done..].iter().take_while(fits).count().max(1);
-            match run(batch.clone(), &Vec::from_iter(&sentences[batch.clone()])) {
-                Err(error) if batch.len() > 1 && error.is_out_of_memory() => limit /= 2,
-                outcome => {
-                    outcome?;
-                    done = batch.end;
-                }
-            }
-        }
-        Ok(())
+        let lengths: Vec<usize> = sentences.iter().map(|sentence| sentence.pieces() + 1).collect();
+        in_batches(&self.device, &lengths, |batch| {
+            run(batch.clone(), &Vec::from_iter(&sentences[batch]))
+        })
     }
 }
 

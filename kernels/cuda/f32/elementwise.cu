@@ -28,6 +28,17 @@ KERNEL(256) activation_backward(Activation kind, const float* x, float* gradient
     if (i < count) gradient[i] *= slope(kind, x[i]);
 }
 
+// Not an Activation: only a classifier's head needs it, and every product's epilogue would grow.
+KERNEL(256) tanh_forward(const float* x, float* out, size_t count) {
+    size_t i = thread_in_grid();
+    if (i < count) out[i] = tanhf(x[i]);
+}
+
+KERNEL(256) tanh_backward(const float* out, float* gradient, size_t count) {
+    size_t i = thread_in_grid();
+    if (i < count) gradient[i] *= 1.0f - out[i] * out[i];
+}
+
 // The mask is the CPU's: SplitMix64's output function of the seed and the position.
 KERNEL(256) dropout(float rate, unsigned long long seed, const float* x, float* out, size_t count) {
     size_t i = thread_in_grid();

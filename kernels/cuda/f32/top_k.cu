@@ -6,13 +6,9 @@
 
 #include "../logits.cuh"
 
-KERNEL(256) top_k(const float* all_logits, int tokens, int k, Candidate* out) {
-    const float* logits = all_logits + size_t(blockIdx.x) * tokens;
-    Best own = Best::none();
-    float normaliser = log_normaliser(logits, tokens, [&](float logit, int token) {
-        own = own.with({logit, token});
-    });
-
+// `own` is the best of this thread's share of the row.
+DEVICE void pick(const float* logits, int tokens, float normaliser, Best own, int k,
+                 Candidate* out) {
     for (int rank = 0; rank < k; rank++) {
         Best winner = block_reduce(own);
         // A row of NaN has no winner. Its token must still be one that can be embedded.
@@ -28,4 +24,42 @@ KERNEL(256) top_k(const float* all_logits, int tokens, int k, Candidate* out) {
         next = block_reduce(next);
         if (threadIdx.x == owner) own = next;
     }
+}
+
+KERNEL(256) top_k(const float* all_logits, int tokens, int k, Candidate* out) {
+    const float* logits = all_logits + size_t(blockIdx.x) * tokens;
+    Best own = Best::none();
+    float normaliser = log_normaliser(logits, tokens, [&](float logit, int token) {
+        own = own.with({logit, token});
+    });
+    pick(logits, tokens, normaliser, own, k, out);
+}
+
+// The same for the mean of several models' probabilities. Their logits lie `stride` apart, and are
+// overwritten. The mean is taken relative to its largest term, so equal terms give just that term.
+KERNEL(256) ensemble_top_k(float* all_logits, size_t stride, int members, int tokens, int k,
+                           Candidate* out) {
+    float* first = all_logits + size_t(blockIdx.x) * tokens;
+    for (int member = 0; member < members; member++) {
+        float* logits = first + member * stride;
+        float normaliser = log_normaliser(logits, tokens, [](float, int) {});
+        for (int token = threadIdx.x; token < tokens; token += blockDim.x) {
+            logits[token] -= normaliser;
+        }
+    }
+
+    Best own = Best::none();
+    for (int token = threadIdx.x; token < tokens; token += blockDim.x) {
+        float most = minus_infinity(), sum = 0.0f;
+        for (int member = 0; member < members; member++) {
+            most = fmaxf(most, first[member * stride + token]);
+        }
+        for (int member = 0; member < members; member++) {
+            sum += fast_exp(first[member * stride + token] - most);
+        }
+        first[token] = most + logf(sum / members);
+        own = own.with({first[token], token});
+    }
+    // Other threads read these means only after the barriers of the first pick.
+    pick(first, tokens, 0.0f, own, k, out);
 }

@@ -43,6 +43,18 @@ impl Cpu {
         );
     }
 
+    /// A classifier needs one row of this for each sentence, so it is not worth vectorising.
+    pub fn tanh(&self, x: &[f32], out: &mut [f32]) {
+        assert_eq!(x.len(), out.len());
+        out.iter_mut().zip(x).for_each(|(out, x)| *out = x.tanh());
+    }
+
+    /// Turns the gradient of tanh's output, `out`, into its input's, in place.
+    pub fn tanh_backward(&self, out: &[f32], gradient: &mut [f32]) {
+        assert_eq!(out.len(), gradient.len());
+        gradient.iter_mut().zip(out).for_each(|(gradient, out)| *gradient *= 1.0 - out * out);
+    }
+
     /// Zeroes the dropped values and scales up the rest. It is its own backward pass.
     pub fn dropout(&self, dropout: Dropout, x: &[f32], out: &mut [f32]) {
         assert_eq!(x.len(), out.len());

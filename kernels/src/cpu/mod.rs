@@ -13,6 +13,7 @@ mod biaffine;
 mod cross_entropy;
 mod elementwise;
 mod embedding;
+mod ensemble;
 mod gcn;
 mod isa;
 mod layer_norm;

@@ -28,11 +28,25 @@ impl Normaliser {
     }
 }
 
-const VACANT: Candidate = Candidate { token: 0, log_prob: f32::NEG_INFINITY };
+/// Turns one row's logits into log-probabilities.
+#[derive(Clone, Copy)]
+pub(super) struct Shift {
+    most: f32,
+    log_sum: f32,
+}
+
+impl Shift {
+    #[inline(always)]
+    pub fn apply(self, logit: f32) -> f32 {
+        logit - self.most - self.log_sum
+    }
+}
+
+pub(super) const VACANT: Candidate = Candidate { token: 0, log_prob: f32::NEG_INFINITY };
 
 /// Inserts into a list sorted best first. Of equal scores, the earlier stays ahead.
 #[inline(always)]
-fn offer(shortlist: &mut [Candidate], candidate: Candidate) {
+pub(super) fn offer(shortlist: &mut [Candidate], candidate: Candidate) {
     let mut place = shortlist.len() - 1;
     if candidate.log_prob > shortlist[place].log_prob {
         while place > 0 && candidate.log_prob > shortlist[place - 1].log_prob {
@@ -73,8 +87,22 @@ impl Cpu {
         bias: Option<&[f32]>,
         k: usize,
     ) -> Vec<Candidate> {
+        self.scan_vocabulary(x, vocabulary, bias, k, None).0
+    }
+
+    /// [`Cpu::top_k`], with each row's shift. The logits are written to `kept`, if it is given.
+    pub(super) fn scan_vocabulary(
+        &self,
+        x: Matrix,
+        vocabulary: &Packed,
+        bias: Option<&[f32]>,
+        k: usize,
+        kept: Option<&mut [f32]>,
+    ) -> (Vec<Candidate>, Vec<Shift>) {
         assert!((1..=vocabulary.outputs()).contains(&k), "cannot take {k} candidates");
-        let rows = x.rows();
+        let (rows, tokens) = (x.rows(), vocabulary.outputs());
+        assert!(kept.as_ref().is_none_or(|kept| kept.len() == rows * tokens));
+        let kept = kept.map(Disjoint::new);
         let product = self.product(x, vocabulary, 0..x.columns());
         let mut normalisers = vec![Normaliser::EMPTY; PARTS * rows];
         let mut shortlists = vec![VACANT; PARTS * rows * k];
@@ -99,6 +127,12 @@ impl Cpu {
                             if let Some(bias) = bias {
                                 math::add_scaled(logits, 1.0, &bias[first..]);
                             }
+                            if let Some(kept) = &kept {
+                                let start = row * tokens + first;
+                                // SAFETY: each block of a row is swept once, by one task.
+                                unsafe { kept.part(start..start + logits.len()) }
+                                    .copy_from_slice(logits);
+                            }
                             let row = row - band.start;
                             absorb(
                                 logits,
@@ -113,7 +147,7 @@ impl Cpu {
             results.copy_from_slice(&normalisers[..band.len()]);
         });
 
-        let mut best = vec![VACANT; rows * k];
+        let (mut best, mut shifts) = (vec![VACANT; rows * k], Vec::with_capacity(rows));
         for (row, best) in best.chunks_exact_mut(k).enumerate() {
             let mut total = Normaliser::EMPTY;
             for at in (0..PARTS).map(|part| part * rows + row) {
@@ -121,10 +155,10 @@ impl Cpu {
                 total.sum += normalisers[at].sum * math::exp(normalisers[at].most - total.most);
                 shortlists[at * k..][..k].iter().for_each(|&candidate| offer(best, candidate));
             }
-            let log_sum = total.sum.ln();
-            best.iter_mut()
-                .for_each(|entry| entry.log_prob = entry.log_prob - total.most - log_sum);
+            let shift = Shift { most: total.most, log_sum: total.sum.ln() };
+            best.iter_mut().for_each(|entry| entry.log_prob = shift.apply(entry.log_prob));
+            shifts.push(shift);
         }
-        best
+        (best, shifts)
     }
 }

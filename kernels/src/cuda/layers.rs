@@ -70,6 +70,14 @@ impl Cuda {
         self.for_each_value("activation_backward", &[&Some(activation)], &[x, gradient])
     }
 
+    pub fn tanh(&self, x: &Memory, out: &Memory) -> Result<()> {
+        self.for_each_value("tanh_forward", &[], &[x, out])
+    }
+
+    pub fn tanh_backward(&self, out: &Memory, gradient: &Memory) -> Result<()> {
+        self.for_each_value("tanh_backward", &[], &[out, gradient])
+    }
+
     pub fn dropout(&self, dropout: Dropout, x: &Memory, out: &Memory) -> Result<()> {
         self.for_each_value("dropout", &[&dropout.rate, &dropout.seed], &[x, out])
     }

@@ -114,4 +114,41 @@ impl Cuda {
             self.launch("top_k", Grid::line(rows.len()), &[&logits, &tokens, &k, &out])
         })
     }
+
+    /// As [`Cuda::top_k`], by the mean of the members' probabilities. Each member is its input,
+    /// vocabulary and bias.
+    pub fn ensemble_top_k(
+        &self,
+        members: &[(&Memory, &Packed, Option<&Memory>)],
+        k: usize,
+        out: &Memory,
+    ) -> Result<()> {
+        let (tokens, count) = (members[0].1.shape()[0], out.words() / (2 * k));
+        let at_once = ROWS_AT_ONCE / 2;
+        for first in (0..count).step_by(at_once) {
+            let rows = first..count.min(first + at_once);
+            // Each member's logits are as well aligned as a buffer of their own.
+            let stride = (rows.len() * tokens).next_multiple_of(64);
+            let logits = self.allocate(members.len() * stride)?;
+            for (start, &(x, vocabulary, bias)) in (0..).step_by(stride).zip(members) {
+                let depth = vocabulary.shape()[1];
+                let x = Matrix::new(&rows_of(x, depth, &rows), depth);
+                let own = logits.part(start..start + rows.len() * tokens);
+                self.matmul(x, vocabulary, Epilogue { bias, ..Epilogue::default() }, &own)?;
+            }
+            self.launch(
+                "ensemble_top_k",
+                Grid::line(rows.len()),
+                &[
+                    &logits,
+                    &(stride as u64),
+                    &members.len(),
+                    &tokens,
+                    &k,
+                    &rows_of(out, 2 * k, &rows),
+                ],
+            )?;
+        }
+        Ok(())
+    }
 }

@@ -34,6 +34,14 @@ impl Family {
             Self::Electra => "ElectraModel",
         }
     }
+
+    /// The two layers of transformers' head for classifying a sequence.
+    pub fn classifier_layers(self) -> [&'static str; 2] {
+        match self {
+            Self::Bert => ["bert.pooler.dense", "classifier"],
+            Self::Roberta | Self::Electra => ["classifier.dense", "classifier.out_proj"],
+        }
+    }
 }
 
 /// Older files leave out the optional fields, which then have transformers' defaults.

@@ -1,11 +1,12 @@
 //! BERT (Devlin et al., 2019), RoBERTa (Liu et al., 2019) and ELECTRA (Clark et al., 2020): one
 //! post-norm encoder, pretrained three ways. Its layers are those of BART's encoder.
 
+pub(crate) mod classifier;
 mod config;
 
-use emend_engine::{Pass, Result, Tensor, Weights};
+use emend_engine::{Pass, Result, Span, Tensor, Weights};
 
-use crate::encoder::last_states;
+use crate::encoder::{last_states, spans};
 use crate::layers::{AttentionBlock, EncoderLayer, FeedForwardBlock, LayerNorm, Linear};
 use crate::{Encoder, Loader};
 pub(crate) use config::Config;
@@ -31,17 +32,17 @@ struct InputLayer {
 }
 
 impl InputLayer {
-    fn load(loader: &mut Loader, config: &Config) -> anyhow::Result<Self> {
+    fn load(loader: &mut Loader, prefix: &str, config: &Config) -> anyhow::Result<Self> {
         let (width, hidden) = (config.embedding_size(), config.hidden_size);
-        let name = |table: &str| format!("embeddings.{table}_embeddings.weight");
+        let name = |table: &str| format!("{prefix}embeddings.{table}_embeddings.weight");
         let mut table = |table, rows| loader.tensor(&name(table), &[rows, width]);
         Ok(Self {
             types: Weights::Dense(table("token_type", config.type_vocab_size)?),
             positions: Weights::Dense(table("position", config.max_position_embeddings)?),
             vocabulary: loader.tied(&[&name("word")], [config.vocab_size, width])?,
-            norm: loader.layer_norm("embeddings.LayerNorm", width)?,
+            norm: loader.layer_norm(&format!("{prefix}embeddings.LayerNorm"), width)?,
             projection: (width != hidden)
-                .then(|| loader.linear("embeddings_project", [hidden, width]))
+                .then(|| loader.linear(&format!("{prefix}embeddings_project"), [hidden, width]))
                 .transpose()?,
         })
     }
@@ -63,8 +64,8 @@ impl InputLayer {
     }
 }
 
-fn load_layer(loader: &mut Loader, index: usize, config: &Config) -> anyhow::Result<EncoderLayer> {
-    let name = |part: &str| format!("encoder.layer.{index}.{part}");
+fn load_layer(loader: &mut Loader, layer: &str, config: &Config) -> anyhow::Result<EncoderLayer> {
+    let name = |part: &str| format!("{layer}.{part}");
     let attention = ["self.query", "self.key", "self.value", "output.dense", "output.LayerNorm"];
     Ok(EncoderLayer {
         attention: AttentionBlock::load(
@@ -84,16 +85,53 @@ fn load_layer(loader: &mut Loader, index: usize, config: &Config) -> anyhow::Res
 
 impl Bert {
     pub fn load(loader: &mut Loader, config: &Config) -> anyhow::Result<Self> {
+        Self::load_under(loader, "", config)
+    }
+
+    /// `prefix` starts the names that its tensors, and their LoRA factors, are saved under.
+    fn load_under(loader: &mut Loader, prefix: &str, config: &Config) -> anyhow::Result<Self> {
         // Of the heads, only these could be mistaken for part of the encoder or of its adapter.
         loader.leave_out("lm_head.");
         loader.leave_out("pooler.");
         Ok(Self {
             config: config.clone(),
-            input: InputLayer::load(loader, config)?,
+            input: InputLayer::load(loader, prefix, config)?,
             layers: (0..config.num_hidden_layers)
-                .map(|index| load_layer(loader, index, config))
+                .map(|index| load_layer(loader, &format!("{prefix}encoder.layer.{index}"), config))
                 .collect::<anyhow::Result<_>>()?,
         })
+    }
+
+    fn embed(&self, pass: &mut Pass, sequences: &[&[u32]]) -> Result<Tensor> {
+        let first = self.config.first_position();
+        let positions: Vec<u32> =
+            sequences.iter().flat_map(|tokens| (first..).take(tokens.len())).collect();
+        self.input.forward(pass, &sequences.concat(), &positions)
+    }
+
+    /// The last layer's output for each sequence's first token. That layer needs only the keys and
+    /// values of the other tokens. Dropout is as if the sequences came after `earlier` ones.
+    fn first_states(
+        &self,
+        pass: &mut Pass,
+        sequences: &[&[u32]],
+        earlier: &[&[u32]],
+    ) -> Result<Tensor> {
+        let (lower, last) = (&self.layers[..self.depth() - 1], &self.layers[self.depth() - 1]);
+        pass.set_rows_before(earlier.iter().map(|tokens| tokens.len()).sum());
+        let x = self.embed(pass, sequences)?;
+        let x = last_states(pass, lower, x, sequences, 1)?.remove(0);
+        let seen = last.attention.keys_values(pass, &x)?;
+
+        pass.set_rows_before(earlier.len());
+        let first_only = |(first_query, span)| Span { first_query, queries: 1, ..span };
+        let spans: Vec<Span> = (0..).zip(spans(sequences)).map(first_only).collect();
+        let plan = pass.device().attention_plan(&spans, false, None)?;
+        let rows =
+            pass.device().indices(&Vec::from_iter(spans.iter().map(|span| span.first_key)))?;
+        let firsts = pass.embed(&Weights::Dense(x), &rows, 1.0)?;
+        let attended = last.attention.forward(pass, &firsts, &seen, &plan)?;
+        last.feed_forward.forward(pass, &attended)
     }
 }
 
@@ -116,10 +154,7 @@ impl Encoder for Bert {
         sequences: &[&[u32]],
         layers: usize,
     ) -> Result<Vec<Tensor>> {
-        let first = self.config.first_position();
-        let positions: Vec<u32> =
-            sequences.iter().flat_map(|tokens| (first..).take(tokens.len())).collect();
-        let x = self.input.forward(pass, &sequences.concat(), &positions)?;
+        let x = self.embed(pass, sequences)?;
         last_states(pass, &self.layers, x, sequences, layers)
     }
 }

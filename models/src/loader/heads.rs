@@ -37,6 +37,21 @@ pub(crate) enum Start {
 
 impl Start {
     pub const ZERO: Self = Self::Constant(0.0);
+
+    /// Each `stream` gives other random values.
+    pub(super) fn values(self, shape: &[usize], stream: usize) -> Vec<f32> {
+        let count = shape.iter().product();
+        let draw = |reach: f32, seed| {
+            let mut rng = ChaCha8Rng::seed_from_u64(seed);
+            rng.set_stream(stream as u64);
+            (0..count).map(|_| rng.random_range(-reach..reach)).collect()
+        };
+        match self {
+            Self::Constant(value) => vec![value; count],
+            Self::Random { seed } => draw((3.0 / shape[shape.len() - 1] as f32).sqrt(), seed),
+            Self::Uniform { reach, seed } => draw(reach, seed),
+        }
+    }
 }
 
 impl Loader<'_> {
@@ -127,19 +142,11 @@ impl Loader<'_> {
             syntax::PREFIX => self.files.syntax.as_ref().map(|syntax| &syntax.tensors),
             _ => self.files.heads.as_ref().map(|heads| &heads.tensors),
         };
-        let count = shape.iter().product();
-        let draw = |reach: f32, seed| {
-            let mut rng = ChaCha8Rng::seed_from_u64(seed);
-            rng.set_stream(self.parameters.all.len() as u64);
-            (0..count).map(|_| rng.random_range(-reach..reach)).collect()
-        };
-        let values = match start {
-            _ if stored.is_some() || matches!(self.tuning, Tuning::Frozen) => {
+        let values = match stored.is_some() || matches!(self.tuning, Tuning::Frozen) {
+            true => {
                 stored.with_context(|| format!("the model has no {name}"))?.read(&name, shape)?
             }
-            Start::Constant(value) => vec![value; count],
-            Start::Random { seed } => draw((3.0 / shape[shape.len() - 1] as f32).sqrt(), seed),
-            Start::Uniform { reach, seed } => draw(reach, seed),
+            false => start.values(shape, self.parameters.all.len()),
         };
         Ok((name, values))
     }

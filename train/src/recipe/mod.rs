@@ -20,6 +20,11 @@ pub(crate) use model::Model;
 pub(crate) use stage::Stage;
 pub(crate) use test_set::{Kind, TestSet};
 
+/// A recipe's `[classifier]` table, which has no keys.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Classifier {}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
@@ -39,6 +44,8 @@ pub struct Recipe {
     pub(crate) model: Model,
     /// With this table, the recipe trains a parser on the base's encoder.
     pub(crate) parser: Option<Sizes>,
+    /// With this table, the recipe trains the base to tell correct sentences from erroneous ones.
+    pub(crate) classifier: Option<Classifier>,
     #[serde(rename = "stage")]
     pub(crate) stages: Vec<Stage>,
     #[serde(default, rename = "test")]
@@ -89,6 +96,7 @@ impl Recipe {
         }
         recipe.model.check(recipe.parser.is_some())?;
         recipe.check_parser()?;
+        recipe.check_classifier()?;
         recipe.check_experiment()?;
         Ok(recipe)
     }
@@ -103,6 +111,21 @@ impl Recipe {
             test.check(self.parser.is_some(), self.language)
                 .with_context(|| format!("test `{}`", test.name))?;
             ensure!(stems.insert(test.file_stem()), "two tests are named like `{}`", test.name);
+        }
+        Ok(())
+    }
+
+    fn check_classifier(&self) -> Result<()> {
+        let model = &self.model;
+        for (key, is_set) in [
+            ("[parser]", self.parser.is_some()),
+            ("[[test]]", !self.tests.is_empty()),
+            ("model.transformer", model.transformer.is_some()),
+            ("model.syntax", model.syntax.is_some()),
+            ("model.frozen", model.frozen),
+            ("model.add_characters", model.add_characters),
+        ] {
+            ensure!(!is_set || self.classifier.is_none(), "{key} does not go with [classifier]");
         }
         Ok(())
     }
@@ -168,7 +191,7 @@ impl Recipe {
 
     /// All that the processes of one run must agree on.
     pub(crate) fn shared_settings(&self) -> String {
-        format!("{:?}", (self.seed, &self.model, self.parser, &self.stages))
+        format!("{:?}", (self.seed, &self.model, self.parser, &self.classifier, &self.stages))
     }
 }
 

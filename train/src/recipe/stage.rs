@@ -23,7 +23,7 @@ pub(crate) struct Stage {
     /// Not recorded in checkpoints, so that a run that diverged can resume at a lower rate.
     #[serde(skip_serializing)]
     pub learning_rate: f32,
-    /// For the layers that a parser adds to its encoder, or DepGCN. By default, `learning_rate`.
+    /// For the layers that a parser or classifier adds, or DepGCN. By default, `learning_rate`.
     #[serde(skip_serializing)]
     pub head_learning_rate: Option<f32>,
     pub schedule: Schedule,

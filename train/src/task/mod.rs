@@ -1,5 +1,6 @@
 //! What the training loop needs to know about a kind of model and its data.
 
+mod classification;
 mod correction;
 mod parsing;
 
@@ -12,6 +13,7 @@ use emend_text::score::attachment::Attachment;
 
 use crate::data::{Batch, Epoch};
 use crate::team::Team;
+pub(crate) use classification::Classification;
 pub(crate) use correction::{Correction, base, untrained_transformer};
 pub(crate) use parsing::{Parsing, TEACHER_FOLDER};
 
@@ -22,7 +24,7 @@ pub(crate) trait Example: Hash {
     /// The tokens that the model computes on.
     fn work(&self) -> usize;
 
-    /// The tokens or words that its loss is summed over.
+    /// The tokens, words or sentences that its loss is summed over.
     fn targets(&self) -> usize;
 }
 

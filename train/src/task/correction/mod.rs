@@ -62,7 +62,7 @@ pub(crate) struct Correction<'a> {
     validation: Vec<Vec<Batch<Pair>>>,
 }
 
-fn read(recipe: &Recipe, specs: &[SourceSpec]) -> Result<Vec<Corpus>> {
+pub(super) fn read(recipe: &Recipe, specs: &[SourceSpec]) -> Result<Vec<Corpus>> {
     specs.iter().map(|spec| Ok(Corpus::load(&recipe.locate(spec))?)).collect()
 }
 
