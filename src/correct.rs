@@ -116,14 +116,18 @@ pub fn run(args: Args) -> Result<()> {
     let inputs: Vec<Input> =
         args.files.iter().map(|path| Input::check(path, is_buffered)).collect::<Result<_>>()?;
     let prints_types = matches!(args.format, Format::Json | Format::M2);
-    let (rewriter, types) = args.model.load(|model, device, precision| {
-        let model = if args.syntax && model == DEFAULT_MODEL { DEFAULT_SYNGEC } else { model };
-        let generator = Generator::load(model, device, precision)?;
+    let (rewriter, types) = args.model.load(|models, device, precision| {
+        let mut models = models.to_vec();
+        for model in models.iter_mut().filter(|model| args.syntax && **model == DEFAULT_MODEL) {
+            *model = DEFAULT_SYNGEC;
+        }
+        let generator = Generator::load_ensemble(&models, device, precision)?;
         ensure!(
             !args.syntax || generator.has_syntax(),
-            "{model} has no DepGCN, which --syntax needs"
+            "{} has no DepGCN, which --syntax needs",
+            models.join(" + ")
         );
-        let types = || Types::load(args.parser.as_deref(), model, device, precision);
+        let types = || Types::load(args.parser.as_deref(), models[0], device, precision);
         // Chinese edits come with their types.
         let lacks_types = prints_types && generator.language().is_english();
         Ok((generator, lacks_types.then(types).transpose()?))

@@ -112,9 +112,9 @@ impl DeviceOptions {
 
 #[derive(clap::Args)]
 pub struct ModelOptions {
-    /// A model or adapter: a folder, or a Hugging Face hub name
-    #[arg(long, value_name = "NAME|DIR", default_value = DEFAULT_MODEL)]
-    model: String,
+    /// A model or adapter: a folder, or a Hugging Face hub name. Several correctors make an ensemble
+    #[arg(long = "model", value_name = "NAME|DIR", default_value = DEFAULT_MODEL)]
+    models: Vec<String>,
     /// The precision of matrix products: f32, bf16 or int8 [default: int8, and bf16 on a GPU]
     #[arg(long)]
     precision: Option<Precision>,
@@ -122,15 +122,23 @@ pub struct ModelOptions {
     device: DeviceOptions,
 }
 
+pub fn load_parser(models: &[&str], device: &Device, precision: Precision) -> Result<Parser> {
+    let [model] = models else {
+        misuse("--model names one parser: only correctors make an ensemble")
+    };
+    Parser::load(model, device, precision)
+}
+
 impl ModelOptions {
     pub fn parser(&self) -> Result<Parser> {
-        self.load(Parser::load)
+        self.load(load_parser)
     }
 
-    pub fn load<T>(&self, open: impl Fn(&str, &Device, Precision) -> Result<T>) -> Result<T> {
+    pub fn load<T>(&self, open: impl Fn(&[&str], &Device, Precision) -> Result<T>) -> Result<T> {
+        let models: Vec<&str> = self.models.iter().map(String::as_str).collect();
         let load = |device: Device| {
             let precision = self.precision.unwrap_or_else(|| device.inference_precision());
-            open(&self.model, &device, precision)
+            open(&models, &device, precision)
         };
         let may_move = self.device.name()? == DeviceName::Auto;
         match load(self.device.device(self.precision)?) {

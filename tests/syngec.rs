@@ -111,6 +111,22 @@ fn the_syntax_flag_takes_only_a_model_with_depgcn() {
 }
 
 #[test]
+fn an_ensemble_gives_each_member_its_trees() {
+    let workshop = Workshop::new();
+    succeeds(&mut workshop.train("out", &[SLIM, FROZEN, "stage.0.epochs=20"]));
+    let (out, device) = (workshop.path("out"), Device::cpu(Isa::best(), 1).unwrap());
+    let rewrite = |models: &[&str]| {
+        let ensemble = Generator::load_ensemble(models, &device, Precision::Int8).unwrap();
+        ensemble.rewrite(&["He sees a dog.", "We like the dog."], &Search::default()).unwrap()
+    };
+    let syngec = out.to_str().unwrap();
+    assert_eq!(rewrite(&[syngec, syngec]), rewrite(&[syngec]));
+    let mixed = rewrite(&[TINY_BART, syngec]);
+    assert_eq!(mixed, rewrite(&[syngec, TINY_BART]));
+    assert!(mixed != rewrite(&[TINY_BART]) && mixed != rewrite(&[syngec]));
+}
+
+#[test]
 fn a_slim_depgcn_starts_as_the_corrector_alone() {
     let workshop = Workshop::new();
     succeeds(&mut workshop.train("slim", &[SLIM, "precision=f32"]));

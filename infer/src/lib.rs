@@ -4,6 +4,7 @@ mod batch;
 mod classifier;
 mod corrector;
 mod detect;
+mod ensemble;
 mod generator;
 mod parser;
 mod search;

@@ -11,6 +11,7 @@ mod bert;
 pub mod bpe;
 mod built_in;
 mod encoder;
+mod fast_text;
 mod grow;
 pub mod hub;
 mod layers;

@@ -17,7 +17,8 @@ use crate::hub::Folder;
 use crate::parser::{self, Heads};
 use crate::syntax::SyntaxFiles;
 use crate::tensor_file::TensorFile;
-use crate::{syntax, untrained, word_piece};
+use crate::untrained::Untrained;
+use crate::{syntax, word_piece};
 
 pub(crate) const CONFIG_FILE: &str = "config.json";
 pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
@@ -58,17 +59,14 @@ impl TokenizerFile {
 pub(crate) enum BaseWeights {
     Stored(TensorFile),
     Grown(Grown),
-    /// Any tensor that is asked for is drawn.
-    Random {
-        seed: u64,
-    },
+    Random(Untrained),
 }
 
 impl BaseWeights {
     pub fn file(&self) -> Option<&TensorFile> {
         match self {
             Self::Stored(file) | Self::Grown(Grown { file, .. }) => Some(file),
-            Self::Random { .. } => None,
+            Self::Random(_) => None,
         }
     }
 
@@ -76,7 +74,7 @@ impl BaseWeights {
         match self {
             Self::Stored(file) => file.read(tensor, shape),
             Self::Grown(grown) => grown.read(tensor, shape),
-            Self::Random { seed } => Ok(untrained::first_values(tensor, shape, *seed)),
+            Self::Random(untrained) => Ok(untrained.read(tensor, shape)),
         }
     }
 }

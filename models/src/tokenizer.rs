@@ -32,6 +32,12 @@ impl Tokenizer {
         self.pipeline.token_to_id(token)
     }
 
+    /// Whether each id stands for the same token in both.
+    pub fn has_vocabulary_of(&self, other: &Self) -> bool {
+        let agree = |id| self.pipeline.id_to_token(id) == other.pipeline.id_to_token(id);
+        self.vocab_size() == other.vocab_size() && (0..self.vocab_size() as u32).all(agree)
+    }
+
     /// The ids of all of `text` and nothing else: no framing, padding or truncation.
     ///
     /// Text that spells a special token, such as `</s>`, is encoded as ordinary characters, so

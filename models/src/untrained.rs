@@ -1,6 +1,8 @@
 //! A Transformer that has yet to be trained: its sizes, and its first weights.
 
-use anyhow::{Result, ensure};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
@@ -10,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::architecture::Architecture;
 use crate::bpe::SMALLEST_VOCABULARY;
 use crate::pretrained::{BaseWeights, TokenizerFile};
-use crate::{Pretrained, Tokenizer};
+use crate::{Pretrained, Tokenizer, fast_text};
 
 /// By default, those of Vaswani et al.'s base model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,11 +25,21 @@ pub struct TransformerSizes {
     pub feed_forward: usize,
     /// The most tokens to learn.
     pub vocabulary: usize,
+    /// A fastText `.vec` file for the embeddings to start from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub embeddings: Option<PathBuf>,
 }
 
 impl Default for TransformerSizes {
     fn default() -> Self {
-        Self { layers: 6, width: 512, heads: 8, feed_forward: 2048, vocabulary: 32_000 }
+        Self {
+            layers: 6,
+            width: 512,
+            heads: 8,
+            feed_forward: 2048,
+            vocabulary: 32_000,
+            embeddings: None,
+        }
     }
 }
 
@@ -87,12 +99,41 @@ impl Pretrained {
             architecture,
             config_json,
             tokenizer: TokenizerFile { name: "the learned vocabulary".into(), bytes },
-            weights: BaseWeights::Random { seed },
+            weights: BaseWeights::Random(Untrained { seed, vectors: Vec::new() }),
             adapter: None,
             heads: None,
             syntax: None,
             cache_key: None,
         })
+    }
+
+    /// Starts an untrained model's embeddings from the vectors in a fastText `.vec` file.
+    pub fn with_word_vectors(mut self, path: &Path) -> Result<Self> {
+        let (tokenizer, width) = (self.tokenizer()?, self.config()?.d_model);
+        let BaseWeights::Random(untrained) = &mut self.weights else {
+            bail!("{} has embeddings already", self.base);
+        };
+        untrained.vectors = fast_text::token_vectors(path, &tokenizer, width)?;
+        Ok(self)
+    }
+}
+
+/// Weights that are drawn when they are asked for.
+pub(crate) struct Untrained {
+    seed: u64,
+    /// By token, the embeddings that are given instead.
+    vectors: Vec<Option<Vec<f32>>>,
+}
+
+impl Untrained {
+    pub fn read(&self, name: &str, shape: &[usize]) -> Vec<f32> {
+        let mut values = first_values(name, shape, self.seed);
+        if name.contains("embed_tokens") {
+            for (row, vector) in values.chunks_mut(shape[1]).zip(&self.vectors) {
+                vector.iter().for_each(|vector| row.copy_from_slice(vector));
+            }
+        }
+        values
     }
 }
 

@@ -40,12 +40,12 @@ impl Rounds {
     pub fn report<M, R>(
         &self,
         sentences: &[&str],
-        load: fn(&str, &Device, Precision) -> Result<M>,
+        load: fn(&[&str], &Device, Precision) -> Result<M>,
         work: impl Fn(&M, &[&str]) -> Result<R>,
         details: impl FnOnce(R) -> Value,
     ) -> Result<()> {
-        let (model, device, precision) = self.model.load(|name, device, precision| {
-            Ok((load(name, device, precision)?, device.to_string(), precision.to_string()))
+        let (model, device, precision) = self.model.load(|names, device, precision| {
+            Ok((load(names, device, precision)?, device.to_string(), precision.to_string()))
         })?;
         // Mapped weights and GPU kernels are loaded on first use, which belongs to start-up.
         let mut result = work(&model, &["Warm up."])?;

@@ -68,7 +68,7 @@ pub(super) fn search(
     cache_rows: usize,
     width: usize,
 ) -> Result<Vec<Vec<Hypothesis>>> {
-    let cache = session.new_cache(cache_rows)?;
+    let caches = session.new_caches(cache_rows)?;
     let mut free_rows = 0..;
     let start = |index| {
         let unread = session.prompt().tokens();
@@ -92,7 +92,7 @@ pub(super) fn search(
         if runs.is_empty() {
             return Ok(sentences.into_iter().map(|sentence| sentence.ended).collect());
         }
-        let choices = session.advance(&runs, &cache, 2 * width)?;
+        let choices = session.advance(&runs, &caches, 2 * width)?;
 
         let mut rest = &choices[..];
         for sentence in &mut sentences {

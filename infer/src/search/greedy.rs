@@ -73,7 +73,7 @@ pub(super) fn search(
     cache_rows: usize,
     draft: bool,
 ) -> Result<Vec<Hypothesis>> {
-    let cache = session.new_cache(cache_rows)?;
+    let caches = session.new_caches(cache_rows)?;
     let mut free_rows = 0..;
     let start = |(index, source): (usize, &&[u32])| Sentence {
         index,
@@ -98,7 +98,7 @@ pub(super) fn search(
                 cache_rows: &s.rows[..s.tokens.len()],
             })
             .collect();
-        let choices = session.advance(&runs, &cache, 1)?;
+        let choices = session.advance(&runs, &caches, 1)?;
 
         let mut rest = &choices[..];
         for (sentence, drafted) in live.iter_mut().zip(drafted) {

@@ -19,13 +19,12 @@ thread_local! {
     static SPARE_LOGITS: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
 }
 
+/// One member's input, vocabulary and bias.
+type Projection<'a> = (&'a [f32], &'a Packed, Option<&'a [f32]>);
+
 impl Cpu {
-    /// As [`Cpu::top_k`]. Each member is its input, vocabulary and bias.
-    pub fn ensemble_top_k(
-        &self,
-        members: &[(&[f32], &Packed, Option<&[f32]>)],
-        k: usize,
-    ) -> Vec<Candidate> {
+    /// As [`Cpu::top_k`], by the mean of the members' probabilities.
+    pub fn ensemble_top_k(&self, members: &[Projection], k: usize) -> Vec<Candidate> {
         let (tokens, rows) = (members[0].1.outputs(), members[0].0.len() / members[0].1.depth());
         assert!((1..=tokens).contains(&k), "cannot take {k} candidates");
         let mut spare = SPARE_LOGITS.take();

@@ -10,7 +10,7 @@ mod source;
 
 use std::ops::Range;
 
-use emend_engine::{Choices, Loss, Pass, Result, Tensor, Weights};
+use emend_engine::{Logits, Loss, Pass, Result, Tensor, Weights};
 
 use crate::Loader;
 use crate::syntax::DepGcn;
@@ -107,8 +107,8 @@ impl Bart {
         pass.cross_entropy(&hidden, &self.vocabulary, self.vocabulary_bias.as_ref(), &labels, loss)
     }
 
-    /// The `k` likeliest next tokens after each row of the decoder's output.
-    pub fn predict(&self, pass: &Pass, hidden: &Tensor, k: usize) -> Result<Choices> {
-        pass.top_k(hidden, &self.vocabulary, self.vocabulary_bias.as_ref(), k)
+    /// The scores of the next token, after each row of the decoder's output.
+    pub fn logits<'a>(&'a self, hidden: &'a Tensor) -> Logits<'a> {
+        Logits { x: hidden, vocabulary: &self.vocabulary, bias: self.vocabulary_bias.as_ref() }
     }
 }

@@ -13,7 +13,8 @@ pub(crate) const DATA_DIR: &str = "$data_dir";
 const EVERY_STAGE: &str = "every_stage";
 
 /// The keys that hold paths to data. A `*` stands for each item of a list.
-pub(crate) const DATA_KEYS: [&str; 8] = [
+pub(crate) const DATA_KEYS: [&str; 9] = [
+    "model.transformer.embeddings",
     "stage.*.data.*.path",
     "stage.*.data.*.target",
     "stage.*.validation.*.path",

@@ -14,16 +14,24 @@ pub(crate) fn untrained_transformer(
     recipe: &Recipe,
     sizes: &TransformerSizes,
 ) -> Result<Pretrained> {
-    if recipe.language == Language::Chinese {
-        let vocabulary = characters(recipe)?.learn(sizes.vocabulary);
-        return Pretrained::untrained(sizes, &vocabulary, recipe.seed);
+    let vocabulary = match recipe.language {
+        Language::Chinese => characters(recipe)?.learn(sizes.vocabulary),
+        Language::English => words(recipe)?.learn(sizes.vocabulary),
+    };
+    let model = Pretrained::untrained(sizes, &vocabulary, recipe.seed)?;
+    match &sizes.embeddings {
+        Some(path) => model.with_word_vectors(&recipe.locate_path(path)),
+        None => Ok(model),
     }
+}
+
+/// Targets only: misspellings should not get tokens of their own.
+fn words(recipe: &Recipe) -> Result<WordCounts> {
     let mut words = WordCounts::default();
     for corpus in super::read(recipe, &recipe.stages[0].data)? {
-        // Targets only: misspellings should not get tokens of their own.
         corpus.targets().for_each(|target| words.add(target));
     }
-    Pretrained::untrained(sizes, &words.learn(sizes.vocabulary), recipe.seed)
+    Ok(words)
 }
 
 /// The recipe's base, with the characters that it lacks if the recipe adds them.
