@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::edit::{self, Edit, Unchecked};
 use crate::language::Language;
+use crate::rerank::Ranking;
 
 /// A text and what was found in it. Every offset counts UTF-8 bytes of `source`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,6 +30,14 @@ pub struct Candidate {
     pub edits: Vec<Edit>,
     /// The mean log-probability per token of the model's text, before any edit was dropped.
     pub score: f32,
+    /// What a re-ranker made of it.
+    pub ranking: Option<Box<Ranking>>,
+}
+
+impl Candidate {
+    pub fn new(edits: Vec<Edit>, score: f32) -> Self {
+        Self { edits, score, ranking: None }
+    }
 }
 
 impl Checked {

@@ -11,6 +11,7 @@ pub mod language;
 pub mod lines;
 pub mod m2;
 pub mod output;
+pub mod rerank;
 pub mod review;
 pub mod rewrite;
 pub mod score;

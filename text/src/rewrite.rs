@@ -1,7 +1,9 @@
 //! What a model makes of one sentence.
 
+use serde::{Deserialize, Serialize};
+
 /// One subword token of a [`Rewrite`].
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Piece {
     /// Byte offset in the text where this token ends. It starts where the one before ends.
     pub end: usize,
@@ -10,7 +12,7 @@ pub struct Piece {
 }
 
 /// A model's version of a sentence.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rewrite {
     pub text: String,
     /// The tokens in order. The last is the end-of-sentence token, which covers no text.

@@ -11,6 +11,8 @@ pub(crate) static NAMES: List = List(include_bytes!("../../../assets/words/names
 pub(crate) static COMMON_NAMES: List =
     List(include_bytes!("../../../assets/words/common-names.txt"));
 pub(crate) static REGIONAL: List = List(include_bytes!("../../../assets/words/regional.txt"));
+/// Each line has a word, a space, and how often the word is used.
+pub(crate) static FREQUENT: List = List(include_bytes!("../../../assets/words/frequent.txt"));
 static BRITISH_DIFFERENCE: List =
     List(include_bytes!("../../../assets/words/british-difference.txt"));
 

@@ -1,5 +1,6 @@
 //! What the corrector knows about English without asking a model.
 
+pub(crate) mod checker;
 pub(crate) mod countries;
 pub(crate) mod dialect;
 pub(crate) mod language;

@@ -77,8 +77,7 @@ mod tests {
             confidence: 1.0,
             kind: None,
         };
-        let checked =
-            |span, edits| Checked { span, candidates: vec![Candidate { edits, score: 0.0 }] };
+        let checked = |span, edits| Checked { span, candidates: vec![Candidate::new(edits, 0.0)] };
         let edits = vec![edit(13, 15, " "), edit(15, 22, "receive"), edit(25, 25, ".")];
         let sentences = vec![checked(0..5, vec![]), checked(6..25, edits)];
         let mut corrections =

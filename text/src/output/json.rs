@@ -8,6 +8,7 @@ use serde_json::ser::{Formatter, Serializer};
 use super::is_command;
 use crate::correction::{Checked, Correction};
 use crate::edit::{self, Edit, Unchecked};
+use crate::rerank::Ranking;
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -31,6 +32,8 @@ struct List<'a> {
 struct Entry<'a> {
     text: String,
     score: f32,
+    #[serde(flatten)]
+    ranking: Option<&'a Ranking>,
     edits: &'a [Edit],
 }
 
@@ -79,6 +82,7 @@ fn list<'a>(source: &str, Checked { span, candidates }: &'a Checked) -> List<'a>
     let entries = candidates.iter().map(|candidate| Entry {
         text: edit::apply(source, span.clone(), &candidate.edits),
         score: candidate.score,
+        ranking: candidate.ranking.as_deref(),
         edits: &candidate.edits,
     });
     List { start: span.start, end: span.end, candidates: entries.collect() }

@@ -3,7 +3,7 @@
 //! `proposal` tokenises a rewrite, `align` and `spacing` find its changes, `guard` refuses those
 //! that a corrector must not make, `respell` saves the misspellings among those, and a threshold
 //! drops the doubtful ones. `phrase` words the rest in the writer's style, and `place` writes them
-//! into the source. `chinese` does all that for Chinese.
+//! into the source. `chinese` does all that for Chinese. `spell_check` serves the re-ranker.
 
 mod align;
 mod chinese;
@@ -13,6 +13,7 @@ mod place;
 mod proposal;
 mod respell;
 mod spacing;
+mod spell_check;
 #[cfg(test)]
 mod tests;
 mod verbatim;
@@ -25,6 +26,7 @@ use guard::{Guard, Kind};
 use phrase::Phrase;
 use place::Page;
 use proposal::Word;
+pub(crate) use spell_check::SpellCheck;
 
 use crate::correction::{Candidate, Checked, Correction};
 use crate::edit::{Edit, Reason, Unchecked};
@@ -125,7 +127,7 @@ fn candidates(
     edits: impl Fn(&Rewrite) -> Result<Vec<Edit>, Reason>,
 ) -> Result<Vec<Candidate>, Reason> {
     let candidate = |rewrite: &Rewrite| match rewrite.finished {
-        true => Ok(Candidate { edits: edits(rewrite)?, score: rewrite.score }),
+        true => Ok(Candidate::new(edits(rewrite)?, rewrite.score)),
         false => Err(Reason::Unfinished),
     };
     let (best, others) = rewrites.split_first().ok_or(Reason::Unfinished)?;

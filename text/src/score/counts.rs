@@ -1,7 +1,7 @@
 //! Precision, recall and F0.5 from edit counts.
 
 use std::iter::Sum;
-use std::ops::Add;
+use std::ops::{Add, Sub};
 
 /// F0.5 weighs precision twice as much as recall: a wrong correction is worse than a missed one.
 const BETA_SQUARED: f64 = 0.25;
@@ -42,6 +42,18 @@ impl Add for Counts {
             correct: self.correct + other.correct,
             proposed: self.proposed + other.proposed,
             gold: self.gold + other.gold,
+        }
+    }
+}
+
+impl Sub for Counts {
+    type Output = Self;
+
+    fn sub(self, part: Self) -> Self {
+        Self {
+            correct: self.correct - part.correct,
+            proposed: self.proposed - part.proposed,
+            gold: self.gold - part.gold,
         }
     }
 }
