@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use emend_infer::{Corrector, Generator, Search};
+use emend_infer::{Corrector, Generator, RerankerFile, Search};
 use emend_models::{DEFAULT_MODEL, DEFAULT_SYNGEC};
 use emend_text::lines;
 use emend_text::output::{self, Printer};
@@ -15,7 +15,7 @@ use emend_text::review::Thresholds;
 use emend_text::segment::{Layout, Mode};
 
 use crate::input::{Input, LayoutOptions};
-use crate::options::{ModelOptions, misuse, shows_colour};
+use crate::options::{ModelOptions, misuse, note, shows_colour};
 use crate::output::Output;
 use crate::progress::Progress;
 use types::Types;
@@ -30,7 +30,7 @@ pub struct Args {
     /// What to print
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// Beam width; 1 is greedy [default: the value of --nbest]
+    /// Beam width; 1 is greedy [default: the re-ranker's, or the value of --nbest]
     #[arg(long, value_name = "N")]
     beam: Option<NonZeroUsize>,
     /// Candidates to print for each sentence
@@ -45,6 +45,9 @@ pub struct Args {
     /// Parse each sentence first, and correct it with the built-in SynGEC model
     #[arg(long)]
     syntax: bool,
+    /// Choose among the beam's hypotheses with this reranker.toml
+    #[arg(long, value_name = "FILE")]
+    rerank: Option<PathBuf>,
     /// The model's own output: no edit filtering, no protected spans
     #[arg(long)]
     plain: bool,
@@ -74,6 +77,21 @@ fn probability(text: &str) -> Result<f32, &'static str> {
 }
 
 impl Args {
+    /// Reads the re-ranker, and takes what it was tuned with for the flags that are not given.
+    fn adopt_reranker(&mut self) -> Result<Option<RerankerFile>> {
+        let Some(path) = &self.rerank else { return Ok(None) };
+        let file = RerankerFile::read(path)?;
+        self.beam = self.beam.or(NonZeroUsize::new(file.beam));
+        if !self.plain {
+            self.threshold = self.threshold.or(file.threshold.map(|least| least as f32));
+        }
+        if file.plain != self.plain {
+            let with = if file.plain { "with" } else { "without" };
+            note(format_args!("the re-ranker was tuned {with} --plain"));
+        }
+        Ok(Some(file))
+    }
+
     fn search(&self) -> Search {
         Search {
             beam: self.beam.unwrap_or(self.nbest).get(),
@@ -95,8 +113,10 @@ impl Args {
     /// What is wrong with the combination of flags, if anything.
     fn misuse(&self) -> Option<&'static str> {
         let Search { beam, nbest, .. } = self.search();
+        // A re-ranker adds the source and respellings to the beam's hypotheses.
+        let is_too_many = nbest > beam && self.rerank.is_none();
         match self.format {
-            _ if nbest > beam => Some("--nbest cannot be larger than --beam"),
+            _ if is_too_many => Some("--nbest cannot be larger than --beam"),
             Format::Diff if nbest > 1 => Some("a diff has no room for --nbest; use --format json"),
             Format::Text if nbest > 1 && self.layout.get() == Layout::Prose => {
                 Some("--nbest needs --lines, --tokenized, --format json or --format m2")
@@ -106,8 +126,10 @@ impl Args {
     }
 }
 
-pub fn run(args: Args) -> Result<()> {
-    let bad_search = args.search().check().err().map(|error| error.to_string());
+pub fn run(mut args: Args) -> Result<()> {
+    let reranker = args.adopt_reranker()?;
+    let bad_search =
+        Search { nbest: 1, ..args.search() }.check().err().map(|error| error.to_string());
     if let Some(message) = args.misuse().or(bad_search.as_deref()) {
         misuse(message);
     }
@@ -116,7 +138,7 @@ pub fn run(args: Args) -> Result<()> {
     let inputs: Vec<Input> =
         args.files.iter().map(|path| Input::check(path, is_buffered)).collect::<Result<_>>()?;
     let prints_types = matches!(args.format, Format::Json | Format::M2);
-    let (rewriter, types) = args.model.load(|models, device, precision| {
+    let (rewriter, reranker, types) = args.model.load(|models, device, precision| {
         let mut models = models.to_vec();
         for model in models.iter_mut().filter(|model| args.syntax && **model == DEFAULT_MODEL) {
             *model = DEFAULT_SYNGEC;
@@ -130,13 +152,15 @@ pub fn run(args: Args) -> Result<()> {
         let types = || Types::load(args.parser.as_deref(), models[0], device, precision);
         // Chinese edits come with their types.
         let lacks_types = prints_types && generator.language().is_english();
-        Ok((generator, lacks_types.then(types).transpose()?))
+        let reranker = reranker.as_ref().map(|file| file.load(device, precision)).transpose()?;
+        Ok((generator, reranker, lacks_types.then(types).transpose()?))
     })?;
     let corrector = Corrector {
         rewriter,
         mode: Mode { layout, plain: args.plain },
         search: args.search(),
         thresholds: args.threshold.map_or_else(Thresholds::default, Thresholds::uniform),
+        reranker,
     };
 
     let mut progress = Progress::start(&inputs);

@@ -102,6 +102,7 @@ impl Display {
             News::Testing { name, sentences } => {
                 self.note(&format!("{name}: running the model on {sentences} sentences"));
             }
+            News::Reranker { file } => self.note(&format!("the re-ranker is {}", file.display())),
         }
     }
 

@@ -5,12 +5,14 @@ mod common;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use common::{emend, succeeds, tiny_parser};
+use common::{TINY_BART, emend, succeeds, tiny_parser};
 use emend_train::Recipe;
 use tempfile::{TempDir, tempdir};
 use toml::{Table, Value, toml};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+const ARPA: &str = "\\data\\\nngram 1=3\n\\1-grams:\n-1 <unk>\n-99 <s>\n-1 </s>\n\\end\\\n";
 
 /// One sentence, in each format that a recipe may read.
 struct Language {
@@ -30,6 +32,7 @@ const ENGLISH: Language = Language {
     fixture: "tiny-bart",
     layers: 2,
 };
+const CLASSIFIER: Language = Language { fixture: "tiny-bert", ..ENGLISH };
 const CHINESE: Language = Language {
     wrong: "他看看",
     right: "他看",
@@ -46,8 +49,9 @@ impl Language {
             "marked" => format!("{{{wrong}|{right}}}\n"),
             "mucgec" | "cherrant" => format!("1\t{wrong}\t{right}\n"),
             "conllu" => format!("# text = {right}\n{}", tree.replace(' ', "\t")),
+            // Twice, so that it can be split into halves.
             "m2" | "errant" | "ged" => {
-                format!("S {wrong}\nA 0 2|||R:OTHER|||{right}|||REQUIRED|||-NONE-|||0\n")
+                format!("S {wrong}\nA 0 2|||R:OTHER|||{right}|||REQUIRED|||-NONE-|||0\n").repeat(2)
             }
             _ => format!("{right}\n"),
         }
@@ -58,6 +62,13 @@ fn recipes_in(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let all = paths.flat_map(|path| if path.is_dir() { recipes_in(&path) } else { vec![path] });
     all.filter(|path| path.extension().is_some_and(|extension| extension == "toml")).collect()
+}
+
+/// A re-ranker has one beam for all its sets.
+fn forget_beams(recipe: &mut Table) {
+    let forget = |set: &mut Value| drop(set.as_table_mut().unwrap().remove("beam"));
+    recipe.get_mut("test").and_then(Value::as_array_mut).into_iter().flatten().for_each(forget);
+    recipe["rerank"].get_mut("tuning").into_iter().for_each(forget);
 }
 
 /// A copy of `recipes/` in which sizes, models and files are small, and all else is as committed.
@@ -71,7 +82,11 @@ impl Miniature {
     fn add(&self, original: &Path) -> PathBuf {
         let mut recipe: Table = fs::read_to_string(original).unwrap().parse().unwrap();
         let is_chinese = original.strip_prefix(ROOT).unwrap().iter().any(|part| part == "chinese");
-        self.shrink(&mut recipe, original, if is_chinese { &CHINESE } else { &ENGLISH });
+        let english = if recipe.contains_key("classifier") { &CLASSIFIER } else { &ENGLISH };
+        self.shrink(&mut recipe, original, if is_chinese { &CHINESE } else { english });
+        if recipe.contains_key("rerank") {
+            forget_beams(&mut recipe);
+        }
         let copy = self.folder.path().join(original.strip_prefix(ROOT).unwrap());
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
         fs::write(&copy, recipe.to_string()).unwrap();
@@ -98,13 +113,22 @@ impl Miniature {
                 table.extend((kind == "errant").then(|| ("parser".into(), parser())));
             }
         }
-        let dropped = ["take", "min_words", "column", "tables", "revision"];
+        let dropped = ["take", "min_words", "column", "tables", "revision", "strata"];
         table.retain(|key, _| !dropped.contains(&key));
         for (key, value) in table.iter_mut() {
             *value = match (key.as_str(), &mut *value) {
                 ("path" | "target" | "gold" | "source", path) => file(path),
                 ("refs", Value::Array(paths)) => paths.iter().map(file).collect::<Vec<_>>().into(),
                 ("seeds", _) => vec![1].into(),
+                ("beam", Value::Integer(beam)) => (*beam).min(2).into(),
+                ("correctors", names) if names[0].as_str() == Some("default") => {
+                    vec![TINY_BART].into()
+                }
+                ("file", _) => {
+                    let file = self.folder.path().join("words.arpa");
+                    fs::write(&file, ARPA).unwrap();
+                    file.to_str().unwrap().into()
+                }
                 ("base" | "parser" | "teacher", Value::String(name)) => match name.as_str() {
                     name if name.contains(".toml") => continue,
                     name if name == "gopar" || key != "base" => parser(),

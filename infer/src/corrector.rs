@@ -13,8 +13,9 @@ use emend_text::review::{Thresholds, review, review_chinese};
 use emend_text::rewrite::Rewrite;
 use emend_text::segment::{Mode, Passage, Segmenter};
 
+use crate::reranker::Call;
 use crate::windows::Windows;
-use crate::{Generator, Search};
+use crate::{Generator, Reranker, Search};
 
 /// Sentences given to the model at once: enough to fill its batches with similar lengths.
 const WINDOW_SENTENCES: usize = 512;
@@ -61,6 +62,8 @@ pub struct Corrector<R = Generator> {
     pub mode: Mode,
     pub search: Search,
     pub thresholds: Thresholds,
+    /// Reorders the whole beam, after which `search.nbest` may exceed its width.
+    pub reranker: Option<Reranker>,
 }
 
 impl<R: Rewriter> Corrector<R> {
@@ -71,18 +74,30 @@ impl<R: Rewriter> Corrector<R> {
             mode: Mode::default(),
             search: Search::default(),
             thresholds: Thresholds::default(),
+            reranker: None,
         }
     }
 
     /// Corrects a whole text.
     pub fn correct(&self, text: &str) -> Result<Correction> {
+        Ok(self.correct_each(&[text])?.remove(0))
+    }
+
+    /// Corrects several texts, whose sentences share the model's batches.
+    pub fn correct_each(&self, texts: &[&str]) -> Result<Vec<Correction>> {
         let fits = |sentence: &str| self.rewriter.fits(sentence);
-        let mut segmenter = self.segmenter(&fits);
-        let mut passages = segmenter.push(text.as_bytes())?;
-        passages.extend(segmenter.finish()?);
-        let mut whole = Correction::default();
-        self.check(passages)?.into_iter().for_each(|part| whole.append(part));
-        Ok(whole)
+        let (mut passages, mut owners) = (Vec::new(), Vec::new());
+        for (index, text) in texts.iter().enumerate() {
+            let mut segmenter = self.segmenter(&fits);
+            passages.extend(segmenter.push(text.as_bytes())?);
+            passages.extend(segmenter.finish()?);
+            owners.resize(passages.len(), index);
+        }
+        let mut wholes = vec![Correction::default(); texts.len()];
+        for (part, owner) in self.check(passages)?.into_iter().zip(owners) {
+            wholes[owner].append(part);
+        }
+        Ok(wholes)
     }
 
     /// Corrects `input` in bounded memory, passing consecutive stretches of it to `deliver`.
@@ -112,11 +127,23 @@ impl<R: Rewriter> Corrector<R> {
     }
 
     fn check(&self, passages: Vec<Passage>) -> Result<Vec<Correction>> {
+        let Some(reranker) = &self.reranker else { return self.review(passages, &self.search) };
+        ensure!(self.rewriter.language().is_english(), "re-ranking is for English correctors");
+        let sentences = Vec::from_iter(passages.iter().map(|passage| passage.sentences.clone()));
+        let Search { beam, nbest, .. } = self.search;
+        ensure!(nbest > 0, "a list needs at least one candidate");
+        let mut corrections = self.review(passages, &Search { nbest: beam, ..self.search })?;
+        let call = Call { layout: self.mode.layout, thresholds: self.thresholds, nbest };
+        reranker.rerank(&mut corrections, &sentences, call)?;
+        Ok(corrections)
+    }
+
+    fn review(&self, passages: Vec<Passage>, search: &Search) -> Result<Vec<Correction>> {
         let sentences = passages.iter().flat_map(|passage| &passage.sentences);
         let inputs: Vec<&str> = sentences.map(|sentence| sentence.input.as_str()).collect();
         let mut rewrites = Vec::with_capacity(inputs.len());
         for window in inputs.chunks(self.window_sentences()) {
-            rewrites.extend(self.rewriter.rewrite(window, &self.search)?);
+            rewrites.extend(self.rewriter.rewrite(window, search)?);
         }
         ensure!(
             rewrites.len() == inputs.len(),

@@ -7,6 +7,7 @@ mod detect;
 mod ensemble;
 mod generator;
 mod parser;
+mod reranker;
 mod search;
 mod windows;
 
@@ -14,4 +15,5 @@ pub use classifier::Classifier;
 pub use corrector::{Corrector, Rewriter};
 pub use generator::Generator;
 pub use parser::{Parser, Relations};
+pub use reranker::{Judge, Reranker, RerankerFile};
 pub use search::Search;

@@ -22,10 +22,12 @@ use crate::Recipe;
 use crate::recipe::{Kind, TestSet};
 
 pub(super) struct Exam {
-    name: String,
+    pub name: String,
+    pub kind: Kind,
     file_stem: String,
+    is_half: bool,
     search: Search,
-    sources: Vec<String>,
+    pub sources: Vec<String>,
     answers: Answers,
 }
 
@@ -75,12 +77,34 @@ impl Exam {
         let (sources, answers) =
             read(recipe, test).with_context(|| format!("test `{}`", test.name))?;
         let (name, file_stem) = (test.name.clone(), test.file_stem());
-        Ok(Self { name, file_stem, search: test.search(), sources, answers })
+        let (kind, is_half) = (test.kind, test.split.is_some());
+        Ok(Self { name, kind, file_stem, is_half, search: test.search(), sources, answers })
     }
 
     /// The parser that scoring needs.
     pub fn parser(&self) -> Option<&str> {
         if let Answers::Errant { parser, .. } = &self.answers { Some(parser) } else { None }
+    }
+
+    /// The annotated sentences of a set that MaxMatch or ERRANT scores.
+    pub fn gold(&self) -> Option<&[m2::Sentence]> {
+        match &self.answers {
+            Answers::MaxMatch(gold) | Answers::Errant { gold, .. } => Some(gold),
+            _ => None,
+        }
+    }
+
+    /// Scores the `outputs` of one of the systems in `folder`.
+    pub fn mark_system(
+        &self,
+        system: &str,
+        outputs: &[String],
+        folder: &Path,
+        device: &Device,
+    ) -> Result<Mark> {
+        let stem = format!("{}.{}", self.file_stem, TestSet::stem_of(system));
+        let candidate = Candidate { folder, digest: String::new(), device };
+        self.grade(outputs.join("\n") + "\n", &stem, &candidate)
     }
 
     fn mark(&self, candidate: &Candidate, tell: &mut dyn FnMut(News)) -> Result<Mark> {
@@ -89,9 +113,21 @@ impl Exam {
             tell(News::Testing { name: &self.name, sentences: self.sources.len() });
             self.answer(candidate)
         })?;
+        self.grade(output, &self.file_stem, candidate)
+    }
+
+    fn grade(&self, output: String, stem: &str, candidate: &Candidate) -> Result<Mark> {
+        if let Some(gold) = self.gold().filter(|_| self.is_half) {
+            // `emend score` needs this half as a file, to compare two systems on it.
+            let path = candidate.folder.join(format!("tests/{}.gold.m2", self.file_stem));
+            atomic::write(&path, |file| {
+                Ok(gold.iter().try_for_each(|one| write!(file, "{one}"))?)
+            })?;
+        }
+        let sources = self.sources.join("\n");
         let outputs: Vec<String> = output.lines().map(str::to_owned).collect();
         let save = |extension: &str, contents: &[u8]| -> Result<PathBuf> {
-            let path = candidate.folder.join(format!("tests/{}.{extension}", self.file_stem));
+            let path = candidate.folder.join(format!("tests/{stem}.{extension}"));
             atomic::write_bytes(&path, contents).map(|()| path)
         };
         let mut file = save("txt", output.as_bytes())?;
@@ -104,7 +140,8 @@ impl Exam {
             Answers::Detection(gold) => Score::Counts(ged::score(&ged::read(&file)?, gold)?),
             Answers::Errant { gold, parser } => {
                 let inputs = [&sources, &output, &digest::of_model(Path::new(parser))?];
-                let extract = || self.edits(&outputs, parser, candidate.device);
+                let pairs = sources.split('\n').zip(output.lines());
+                let extract = || Ok(extract_edits(pairs, parser, candidate.device)?.concat());
                 file =
                     save("m2", candidate.kept(&inputs.map(String::as_str), extract)?.as_bytes())?;
                 Score::Counts(errant::score(&m2::read(&file)?, gold, Criterion::Correction)?.total)
@@ -140,19 +177,23 @@ impl Exam {
         };
         Ok(outputs.join("\n") + "\n")
     }
+}
 
-    /// ERRANT's edits from each source to its output, as M2.
-    fn edits(&self, outputs: &[String], parser: &str, device: &Device) -> Result<String> {
-        let parser = Parser::load(parser, device, device.inference_precision())?;
-        let versions = |(source, output): (&String, &String)| Versions {
-            source: source.clone(),
-            targets: [(0, output.clone())].into(),
-        };
-        let versions: Vec<Versions> = self.sources.iter().zip(outputs).map(versions).collect();
-        let parse = |trees: &mut _| parser.parse(trees, Relations::Ordinary);
-        let analyses = Analyses::new(versions.iter().flat_map(Versions::to_parse), parse)?;
-        versions.iter().map(|versions| Ok(versions.to_m2(&analyses)?.to_string())).collect()
-    }
+/// ERRANT's edits from each source to its output, as blocks of M2.
+pub(super) fn extract_edits<'a>(
+    pairs: impl Iterator<Item = (&'a str, &'a str)>,
+    parser: &str,
+    device: &Device,
+) -> Result<Vec<String>> {
+    let parser = Parser::load(parser, device, device.inference_precision())?;
+    let versions = |(source, output): (&str, &str)| Versions {
+        source: source.to_owned(),
+        targets: [(0, output.to_owned())].into(),
+    };
+    let versions: Vec<Versions> = pairs.map(versions).collect();
+    let parse = |trees: &mut _| parser.parse(trees, Relations::Ordinary);
+    let analyses = Analyses::new(versions.iter().flat_map(Versions::to_parse), parse)?;
+    versions.iter().map(|versions| Ok(versions.to_m2(&analyses)?.to_string())).collect()
 }
 
 /// The test's source sentences and answers.
@@ -163,7 +204,10 @@ fn read(recipe: &Recipe, test: &TestSet) -> Result<(Vec<String>, Answers)> {
     ensure!(!lines.is_empty(), "{} has no sentences", path.display());
     Ok(match test.kind {
         Kind::M2 | Kind::Errant => {
-            let gold = m2::read(path)?;
+            let gold = match (m2::read(path)?, &test.split) {
+                (all, Some(split)) => split.of(all).with_context(|| path.display().to_string())?,
+                (all, None) => all,
+            };
             let parser = test.parser.as_deref().unwrap_or(DEFAULT_PARSER).to_owned();
             match (m2_sources(&gold), test.kind) {
                 (sources, Kind::M2) => (sources, Answers::MaxMatch(gold)),

@@ -1,13 +1,15 @@
 //! An experiment: a recipe's prerequisites, its seeds, and its row of a table.
 //!
 //! `plan` lists the runs, `inputs` checks and identifies what they read, `store` finds the runs
-//! that need not be trained again, and `exam` scores each model for the `row`.
+//! that need not be trained again, and `exam` scores each model for the `row`. `rerank`
+//! makes a re-ranker of the models.
 
 mod decode;
 mod digest;
 mod exam;
 mod inputs;
 mod plan;
+mod rerank;
 mod row;
 mod store;
 
@@ -19,6 +21,7 @@ use emend_engine::Device;
 use crate::{Event, Team, train};
 use exam::Exam;
 use plan::{Job, Node, Planner};
+use rerank::{Parts, Workshop};
 pub use row::Row;
 use store::Store;
 
@@ -38,6 +41,9 @@ pub enum News<'a> {
         name: &'a str,
         sentences: usize,
     },
+    Reranker {
+        file: &'a Path,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -53,7 +59,9 @@ pub struct Experiment {
     store: Store,
     /// Each after those that it needs. There are none if the recipe is just one run.
     jobs: Vec<Job>,
+    /// A re-ranker's first is its tuning set.
     exams: Vec<Exam>,
+    reranker: Option<Parts>,
 }
 
 impl Experiment {
@@ -69,9 +77,14 @@ impl Experiment {
         inputs::expect_present(&root)?;
         let store = Store::new(out, store)?;
         let read = |test| Exam::read(&root.recipe, test);
-        let exams = root.recipe.tests.iter().map(read).collect::<Result<_>>()?;
-        let jobs = if root.is_one_run() { Vec::new() } else { Planner::jobs(&root, out, &store)? };
-        Ok(Self { root, out: out.to_owned(), store, jobs, exams })
+        let tuning = root.recipe.rerank.iter().flat_map(|rerank| &rerank.tuning);
+        let exams = tuning.chain(&root.recipe.tests).map(read).collect::<Result<_>>()?;
+        let (jobs, reranker) = match root.recipe.rerank {
+            Some(_) => Planner::parts(&root, &store).map(|(jobs, parts)| (jobs, Some(parts)))?,
+            None if root.is_one_run() => (Vec::new(), None),
+            None => (Planner::jobs(&root, out, &store)?, None),
+        };
+        Ok(Self { root, out: out.to_owned(), store, jobs, exams, reranker })
     }
 
     /// The recipe's `precision`.
@@ -94,7 +107,7 @@ impl Experiment {
         };
         let keys: Vec<&str> = self.jobs.iter().map(|job| job.key.as_str()).collect();
         team.expect_same("recipes or data", || keys)?;
-        if self.jobs.is_empty() {
+        if self.root.is_one_run() {
             let observe = &mut |event: &Event| tell(News::Event(event));
             let trained = train(&self.root.recipe, &self.out, device, team, observe)?;
             let outcome = if trained { Outcome::Trained } else { Outcome::NothingToTrain };
@@ -106,6 +119,8 @@ impl Experiment {
             let unfinished = self.jobs.iter().filter(|job| !self.store.has_finished(job));
             inputs::expect_usable(unfinished.collect(), &self.exams, device)?;
         }
+        let prepare = |parts| Workshop::prepare(&self.root.recipe, parts, &self.out, device);
+        let workshop = self.reranker.as_ref().filter(|_| team.leads()).map(prepare).transpose()?;
         let mut row = Row::new(&self.root.name, &self.root.recipe.tests);
         for job in &self.jobs {
             let seed = job.recipe.seed;
@@ -119,6 +134,9 @@ impl Experiment {
                     exam::sit(&self.exams, &job.folder, device, tell).with_context(which)?,
                 );
             }
+        }
+        if let Some(workshop) = workshop {
+            return workshop.finish(&self.root.name, &self.exams, tell).map(Some);
         }
         if !team.leads() || self.exams.is_empty() {
             return Ok(None);

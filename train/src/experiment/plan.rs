@@ -8,9 +8,12 @@ use anyhow::{Context, Result, bail, ensure};
 use toml::Value;
 
 use super::digest;
+use super::rerank::{Part, Parts};
 use super::store::Store;
 use crate::Recipe;
-use crate::recipe::document::{BASE_KEY, DATA_KEYS, MODEL_KEYS, split_recipe, strings_at};
+use crate::recipe::document::{
+    BASE_KEY, CLASSIFIER_KEY, CORRECTORS_KEY, DATA_KEYS, MODEL_KEYS, split_recipe, strings_at,
+};
 use crate::task::TEACHER_FOLDER;
 
 /// These belong to the machine, so a `--set` of one reaches every recipe.
@@ -59,7 +62,7 @@ impl Node {
             for model in strings_at(&mut tree, key) {
                 let Some((file, inside)) = split_recipe(model) else { continue };
                 let needed = Self::load_after(&folder.join(file), settings, &dependents)
-                    .and_then(|needed| needed.expect_to_give(inside, key != BASE_KEY))
+                    .and_then(|needed| needed.expect_to_give(inside, key))
                     .with_context(|| format!("{} needs {model}", path.display()))?;
                 needs.insert(model.clone(), needed);
             }
@@ -67,10 +70,16 @@ impl Node {
         Ok(Self { name, recipe, folder, tree, needs })
     }
 
-    /// Fails unless its run will have a model in the folder `inside`, and a parser if need be.
-    fn expect_to_give(self, inside: &Path, parser: bool) -> Result<Self> {
-        let Recipe { parser: sizes, stages, .. } = &self.recipe;
-        ensure!(sizes.is_some() || !parser, "it does not train a parser");
+    /// Fails unless its run will have a model in the folder `inside`, of the kind that `key` names.
+    fn expect_to_give(self, inside: &Path, key: &str) -> Result<Self> {
+        let Recipe { parser: sizes, classifier, rerank, stages, .. } = &self.recipe;
+        let (kind, is_given) = match key {
+            BASE_KEY => ("model", true),
+            CORRECTORS_KEY => ("corrector", sizes.is_none() && classifier.is_none()),
+            CLASSIFIER_KEY => ("classifier", classifier.is_some()),
+            _ => ("parser", sizes.is_some()),
+        };
+        ensure!(is_given && rerank.is_none(), "it does not train a {kind}");
         let has_teacher = sizes.is_some() && stages.len() > 1;
         ensure!(
             inside == Path::new("") || (has_teacher && inside == Path::new(TEACHER_FOLDER)),
@@ -81,7 +90,8 @@ impl Node {
 
     /// Whether it uses nothing that makes a recipe an experiment.
     pub fn is_one_run(&self) -> bool {
-        self.needs.is_empty() && self.recipe.seeds.is_none() && self.recipe.tests.is_empty()
+        let Recipe { seeds, tests, rerank, .. } = &self.recipe;
+        self.needs.is_empty() && seeds.is_none() && tests.is_empty() && rerank.is_none()
     }
 
     /// This recipe first, then all that it needs.
@@ -145,6 +155,28 @@ impl<'a> Planner<'a> {
             planner.add(root, seed, Some(folder))?;
         }
         Ok(planner.jobs)
+    }
+
+    /// The runs that train a re-ranker's parts, and where those will be.
+    pub fn parts(root: &Node, store: &'a Store) -> Result<(Vec<Job>, Parts)> {
+        let mut planner = Self { store, jobs: Vec::new(), digests: digest::Inputs::default() };
+        let mut models = |key, most_seeds| -> Result<Vec<Part>> {
+            let mut parts = Vec::new();
+            for name in root.strings([key]) {
+                let Some(needed) = root.needs.get(&name) else {
+                    parts.push(Part { name, is_trained_here: false });
+                    continue;
+                };
+                for seed in needed.seeds().into_iter().take(most_seeds) {
+                    let name = planner.add(needed, seed, None)?.folder.display().to_string();
+                    parts.push(Part { name, is_trained_here: true });
+                }
+            }
+            Ok(parts)
+        };
+        let correctors = models(CORRECTORS_KEY, usize::MAX)?;
+        let classifier = models(CLASSIFIER_KEY, 1)?.pop();
+        Ok((planner.jobs, Parts { correctors, classifier }))
     }
 
     /// Lists a run after those that it needs. Without a `folder`, it is one for the store.

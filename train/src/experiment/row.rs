@@ -117,6 +117,15 @@ impl Row {
         Self { name: name.to_owned(), seeds: Vec::new(), cells: tests.iter().map(cell).collect() }
     }
 
+    /// A row of several systems, to which each result is pushed under a name of its own.
+    pub(super) fn of_systems(name: &str, seed: u64) -> Self {
+        Self { name: name.to_owned(), seeds: vec![seed], cells: Vec::new() }
+    }
+
+    pub(super) fn push(&mut self, name: &str, kind: Kind, mark: Mark) {
+        self.cells.push(Cell { name: name.to_owned(), kind, marks: vec![mark] });
+    }
+
     pub(super) fn add(&mut self, seed: u64, marks: Vec<Mark>) {
         self.seeds.push(seed);
         self.cells.iter_mut().zip(marks).for_each(|(cell, mark)| cell.marks.push(mark));

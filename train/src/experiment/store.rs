@@ -100,16 +100,23 @@ impl Store {
         }
         Record::write(job, true, None)?;
         let Some(twin) = self.twin(job) else { return Ok(false) };
-        for file in digest::model_files(&twin) {
-            let copy = job.folder.join(file.strip_prefix(&twin)?);
-            link(&file, &copy).with_context(|| format!("cannot write {}", copy.display()))?;
-        }
+        link_model(&twin, &job.folder)?;
         finish(job, true).map(|()| true)
     }
 }
 
+pub(super) fn link_model(from: &Path, to: &Path) -> Result<()> {
+    for file in digest::model_files(from) {
+        let copy = to.join(file.strip_prefix(from)?);
+        link(&file, &copy).with_context(|| format!("cannot write {}", copy.display()))?;
+    }
+    Ok(())
+}
+
 /// A hard link is as good as a copy, because a model's files are replaced and never changed.
-fn link(file: &Path, copy: &Path) -> Result<()> {
+pub(super) fn link(file: &Path, copy: &Path) -> Result<()> {
+    // A symbolic link, as in the hub's cache, would point nowhere from its new place.
+    let file = &fs::canonicalize(file)?;
     fs::create_dir_all(copy.parent().unwrap_or(copy))?;
     if copy.exists() {
         fs::remove_file(copy)?;

@@ -13,20 +13,27 @@ pub(crate) const DATA_DIR: &str = "$data_dir";
 const EVERY_STAGE: &str = "every_stage";
 
 /// The keys that hold paths to data. A `*` stands for each item of a list.
-pub(crate) const DATA_KEYS: [&str; 9] = [
+pub(crate) const DATA_KEYS: [&str; 13] = [
     "model.transformer.embeddings",
     "stage.*.data.*.path",
     "stage.*.data.*.target",
     "stage.*.validation.*.path",
     "stage.*.validation.*.target",
+    "rerank.language_model.file",
+    "rerank.language_model.data.*.path",
+    "rerank.language_model.data.*.target",
+    "rerank.tuning.gold",
     "test.*.gold",
     "test.*.source",
     "test.*.refs.*",
     "test.*.tables",
 ];
 pub(crate) const BASE_KEY: &str = "model.base";
+pub(crate) const CORRECTORS_KEY: &str = "rerank.correctors.*";
+pub(crate) const CLASSIFIER_KEY: &str = "rerank.classifier";
 /// The keys that name a model, or a recipe that trains one.
-pub(crate) const MODEL_KEYS: [&str; 3] = [BASE_KEY, "model.syntax.parser", "stage.*.teacher"];
+pub(crate) const MODEL_KEYS: [&str; 5] =
+    [BASE_KEY, "model.syntax.parser", "stage.*.teacher", CORRECTORS_KEY, CLASSIFIER_KEY];
 
 /// Setting the first of a pair drops an inherited second, which would contradict it.
 const RIVALS: [(&str, &str); 8] = [

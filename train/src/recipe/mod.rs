@@ -2,6 +2,8 @@
 
 pub(crate) mod document;
 mod model;
+mod rerank;
+mod split;
 mod stage;
 mod test_set;
 
@@ -17,6 +19,7 @@ use serde::Deserialize;
 use toml::Value;
 
 pub(crate) use model::Model;
+pub(crate) use rerank::{LanguageModel, Rerank};
 pub(crate) use stage::Stage;
 pub(crate) use test_set::{Kind, TestSet};
 
@@ -41,12 +44,15 @@ pub struct Recipe {
     #[serde(default)]
     pub(crate) language: Language,
     data_dir: Option<PathBuf>,
+    #[serde(default)]
     pub(crate) model: Model,
     /// With this table, the recipe trains a parser on the base's encoder.
     pub(crate) parser: Option<Sizes>,
     /// With this table, the recipe trains the base to tell correct sentences from erroneous ones.
     pub(crate) classifier: Option<Classifier>,
-    #[serde(rename = "stage")]
+    /// With this table, the recipe trains nothing itself, and makes a re-ranker of what others do.
+    pub(crate) rerank: Option<Rerank>,
+    #[serde(default, rename = "stage")]
     pub(crate) stages: Vec<Stage>,
     #[serde(default, rename = "test")]
     pub(crate) tests: Vec<TestSet>,
@@ -90,6 +96,10 @@ impl Recipe {
             recipe.seeds.is_none() || tree.get("seed").is_none(),
             "set seed or seeds, not both"
         );
+        if let Some(rerank) = &recipe.rerank {
+            rerank.check(&recipe).context("[rerank]")?;
+            return recipe.check_experiment().map(|()| recipe);
+        }
         ensure!(!recipe.stages.is_empty(), "there is no [[stage]]");
         for stage in &recipe.stages {
             stage.check().with_context(|| format!("stage `{}`", stage.name))?;

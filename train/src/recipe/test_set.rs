@@ -7,7 +7,9 @@ use emend_infer::Search;
 use emend_text::language::Language;
 use serde::{Deserialize, Serialize};
 
-const PAPERS_BEAM: usize = 12;
+use super::split::Split;
+
+pub(super) const PAPERS_BEAM: usize = 12;
 
 /// A metric of `emend score`, or the site that scores a blind set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +37,8 @@ pub(crate) struct TestSet {
     pub parser: Option<String>,
     /// ChERRANT's own tables.
     pub tables: Option<PathBuf>,
-    beam: Option<usize>,
+    pub split: Option<Split>,
+    pub(super) beam: Option<usize>,
 }
 
 impl TestSet {
@@ -45,8 +48,18 @@ impl TestSet {
 
     /// What its files are called, before their extensions.
     pub fn file_stem(&self) -> String {
-        let words = self.name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        Self::stem_of(&self.name)
+    }
+
+    pub fn stem_of(name: &str) -> String {
+        let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         Vec::from_iter(words).join("-").to_lowercase()
+    }
+
+    /// Whether both read one file, and not as its two halves.
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        let splits = self.split.as_ref().zip(other.split.as_ref());
+        self.gold == other.gold && !splits.is_some_and(|(own, other)| own.complements(other))
     }
 
     pub(super) fn check(&self, of_parser: bool, language: Language) -> Result<()> {
@@ -56,12 +69,14 @@ impl TestSet {
         let is_chinese = matches!(kind, Kind::Cherrant | Kind::Mucgec);
         ensure!(of_parser || is_chinese != language.is_english(), "its kind is not for {language}");
         let reads_source = matches!(kind, Kind::Gleu | Kind::Bea19 | Kind::Mucgec);
+        let is_m2 = matches!(kind, Kind::M2 | Kind::Errant);
         for (key, given, needed) in [
             ("gold", self.gold.is_some(), !reads_source),
             ("source", self.source.is_some(), reads_source),
             ("refs", !self.refs.is_empty(), kind == Kind::Gleu),
             ("parser", self.parser.is_some(), self.parser.is_some() && kind == Kind::Errant),
             ("tables", self.tables.is_some(), self.tables.is_some() && kind == Kind::Cherrant),
+            ("split", self.split.is_some(), self.split.is_some() && is_m2),
             ("beam", self.beam.is_some(), self.beam.is_some() && kind != Kind::Ged),
         ] {
             ensure!(
