@@ -1,14 +1,19 @@
-//! Batching, decoding, the corrector and the parser.
+//! Batching, decoding, the corrector, the parser and the classifier.
 
 mod batch;
+mod classifier;
 mod corrector;
 mod detect;
+mod ensemble;
 mod generator;
 mod parser;
+mod reranker;
 mod search;
 mod windows;
 
+pub use classifier::Classifier;
 pub use corrector::{Corrector, Rewriter};
 pub use generator::Generator;
 pub use parser::{Parser, Relations};
+pub use reranker::{Judge, Reranker, RerankerFile};
 pub use search::Search;

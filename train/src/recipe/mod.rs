@@ -2,6 +2,8 @@
 
 pub(crate) mod document;
 mod model;
+mod rerank;
+mod split;
 mod stage;
 mod test_set;
 
@@ -17,8 +19,14 @@ use serde::Deserialize;
 use toml::Value;
 
 pub(crate) use model::Model;
+pub(crate) use rerank::{LanguageModel, Rerank};
 pub(crate) use stage::Stage;
 pub(crate) use test_set::{Kind, TestSet};
+
+/// A recipe's `[classifier]` table, which has no keys.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Classifier {}
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,10 +44,15 @@ pub struct Recipe {
     #[serde(default)]
     pub(crate) language: Language,
     data_dir: Option<PathBuf>,
+    #[serde(default)]
     pub(crate) model: Model,
     /// With this table, the recipe trains a parser on the base's encoder.
     pub(crate) parser: Option<Sizes>,
-    #[serde(rename = "stage")]
+    /// With this table, the recipe trains the base to tell correct sentences from erroneous ones.
+    pub(crate) classifier: Option<Classifier>,
+    /// With this table, the recipe trains nothing itself, and makes a re-ranker of what others do.
+    pub(crate) rerank: Option<Rerank>,
+    #[serde(default, rename = "stage")]
     pub(crate) stages: Vec<Stage>,
     #[serde(default, rename = "test")]
     pub(crate) tests: Vec<TestSet>,
@@ -83,12 +96,17 @@ impl Recipe {
             recipe.seeds.is_none() || tree.get("seed").is_none(),
             "set seed or seeds, not both"
         );
+        if let Some(rerank) = &recipe.rerank {
+            rerank.check(&recipe).context("[rerank]")?;
+            return recipe.check_experiment().map(|()| recipe);
+        }
         ensure!(!recipe.stages.is_empty(), "there is no [[stage]]");
         for stage in &recipe.stages {
             stage.check().with_context(|| format!("stage `{}`", stage.name))?;
         }
         recipe.model.check(recipe.parser.is_some())?;
         recipe.check_parser()?;
+        recipe.check_classifier()?;
         recipe.check_experiment()?;
         Ok(recipe)
     }
@@ -103,6 +121,21 @@ impl Recipe {
             test.check(self.parser.is_some(), self.language)
                 .with_context(|| format!("test `{}`", test.name))?;
             ensure!(stems.insert(test.file_stem()), "two tests are named like `{}`", test.name);
+        }
+        Ok(())
+    }
+
+    fn check_classifier(&self) -> Result<()> {
+        let model = &self.model;
+        for (key, is_set) in [
+            ("[parser]", self.parser.is_some()),
+            ("[[test]]", !self.tests.is_empty()),
+            ("model.transformer", model.transformer.is_some()),
+            ("model.syntax", model.syntax.is_some()),
+            ("model.frozen", model.frozen),
+            ("model.add_characters", model.add_characters),
+        ] {
+            ensure!(!is_set || self.classifier.is_none(), "{key} does not go with [classifier]");
         }
         Ok(())
     }
@@ -168,7 +201,7 @@ impl Recipe {
 
     /// All that the processes of one run must agree on.
     pub(crate) fn shared_settings(&self) -> String {
-        format!("{:?}", (self.seed, &self.model, self.parser, &self.stages))
+        format!("{:?}", (self.seed, &self.model, self.parser, &self.classifier, &self.stages))
     }
 }
 
