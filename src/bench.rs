@@ -1,9 +1,11 @@
 //! `emend bench`
 
 mod decode;
+mod figures;
 mod kernels;
 mod parse;
 mod rounds;
+mod train;
 
 use anyhow::Result;
 
@@ -15,6 +17,8 @@ pub enum Command {
     Decode(decode::Args),
     /// Time the parsing of a file of tokenised sentences, leaving start-up out
     Parse(rounds::Rounds),
+    /// Time the training steps of a corrector, with LoRA or in full
+    Train(train::Args),
 }
 
 pub fn run(command: Command) -> Result<()> {
@@ -22,5 +26,6 @@ pub fn run(command: Command) -> Result<()> {
         Command::Kernels(args) => kernels::run(args),
         Command::Decode(args) => decode::run(args),
         Command::Parse(args) => parse::run(args),
+        Command::Train(args) => train::run(args),
     }
 }

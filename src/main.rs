@@ -11,6 +11,7 @@ mod noise;
 mod options;
 mod output;
 mod parse;
+mod profile;
 mod progress;
 mod project;
 mod score;
@@ -18,6 +19,7 @@ mod selftest;
 mod train;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -28,6 +30,9 @@ use emend_text::output::visible_lines;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Write a trace of layers and kernels for Perfetto, and list the top kernels
+    #[arg(long, global = true, value_name = "FILE", display_order = 900)]
+    profile: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -55,13 +60,14 @@ enum Command {
     Export(export::Args),
     /// Check every kernel against its reference
     Selftest(selftest::Args),
-    /// Time kernels, decoding or parsing
+    /// Time kernels, decoding, parsing or training
     #[command(subcommand)]
     Bench(bench::Command),
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let cli = Cli::parse();
+    let result = profile::around(cli.profile.as_deref(), || match cli.command {
         Command::Correct(args) => correct::run(args),
         Command::Parse(args) => parse::run(args),
         Command::Detect(args) => detect::run(args),
@@ -74,7 +80,7 @@ fn main() -> ExitCode {
         Command::Export(args) => export::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Bench(command) => bench::run(command),
-    };
+    });
     match result {
         Err(error) if !is_closed_pipe(&error) => {
             // One write, since a run's processes may share standard error. If that is closed too,

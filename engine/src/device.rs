@@ -10,6 +10,7 @@ use emend_kernels::cuda::Cuda;
 
 use crate::backend::{Backend, Host};
 use crate::buffer::Buffer;
+use crate::profile::{self, OperationCount, Watched, Watcher};
 use crate::{Error, Indices, Result, Shape, Tensor};
 
 /// A cheap handle; clones share threads and memory.
@@ -29,11 +30,31 @@ impl Device {
     }
 
     pub(crate) fn new(backend: impl Backend + 'static) -> Self {
-        Self { backend: Arc::new(backend) }
+        let device = Self { backend: Arc::new(backend) };
+        if !profile::is_on() {
+            return device;
+        }
+        profile::introduce(device.kernels());
+        device.watched_by(Watcher::Profiler)
+    }
+
+    /// Another handle to this device, which counts the arithmetic in its matrix products.
+    pub fn counting(&self) -> (Self, OperationCount) {
+        let count = OperationCount::default();
+        (self.watched_by(Watcher::Count(count.clone())), count)
+    }
+
+    fn watched_by(&self, watcher: Watcher) -> Self {
+        Self { backend: Arc::new(Watched { inner: self.backend.clone(), watcher }) }
     }
 
     pub fn is_gpu(&self) -> bool {
         self.backend.cuda().is_some()
+    }
+
+    /// The most memory that tensors have held on a GPU, counting what waits to be used again.
+    pub fn peak_gpu_bytes(&self) -> Option<usize> {
+        self.backend.cuda().map(Cuda::most_bytes_held)
     }
 
     /// A tensor whose values mean nothing until they are written.

@@ -2,7 +2,7 @@
 
 use emend_kernels::cuda::{Communicator, Nccl, Ticket};
 
-use crate::{Device, Error, Gradients, Result, Tensor};
+use crate::{Device, Error, Gradients, Result, Tensor, profile};
 
 /// One process's end of a group. Every process must make the same calls in the same order.
 pub struct Group {
@@ -55,6 +55,7 @@ impl Group {
     }
 
     fn sum_tensors<'a>(&self, tensors: impl IntoIterator<Item = &'a Tensor>) -> Result<()> {
+        let _scope = profile::scope("all-reduce");
         let buffers: Vec<_> = tensors.into_iter().map(Tensor::memory).collect();
         Ok(self.communicator.sum(&buffers)?)
     }

@@ -13,6 +13,7 @@ mod host_memory;
 mod ops;
 mod optimiser;
 mod pass;
+pub mod profile;
 mod search;
 mod selftest;
 mod tensor;

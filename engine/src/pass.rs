@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 
 use emend_kernels::{Dropout, Precision};
 
+use crate::profile::{self, Path, Retraced};
 use crate::tensor::GradientId;
 use crate::{Device, Result, Shape, Tensor};
 
@@ -15,8 +16,10 @@ pub struct Pass {
     pub(crate) device: Device,
     /// The precision of products with [`Weights::Dense`](crate::Weights::Dense).
     pub(crate) precision: Precision,
-    /// The backward step of each recorded operation, in forward order.
-    tape: Option<Vec<Step>>,
+    /// The backward step of each recorded operation, in forward order, and the layer that it is in.
+    tape: Option<Vec<(Step, Path)>>,
+    /// How many of the profiler's scopes are around the whole pass.
+    outer_scopes: usize,
     dropout: Option<Dropout>,
     pub(crate) row_dropout: Option<Dropout>,
     pub(crate) rows_before: usize,
@@ -31,6 +34,7 @@ impl Pass {
             device: device.clone(),
             precision,
             tape: None,
+            outer_scopes: profile::depth(),
             dropout: None,
             row_dropout: None,
             rows_before: 0,
@@ -67,8 +71,13 @@ impl Pass {
 
     /// Adds the gradients of this pass's losses to `gradients`.
     pub fn backward(self, gradients: &mut Gradients) -> Result<()> {
+        let _scope = profile::scope("backward");
+        let mut layers = Retraced::default();
         // Each step owns the activations that it needs, so they are freed as the tape unwinds.
-        self.tape.into_iter().flatten().rev().try_for_each(|step| step(gradients))
+        self.tape.into_iter().flatten().rev().try_for_each(|(step, path)| {
+            layers.move_to(&path);
+            step(gradients)
+        })
     }
 
     /// Whether an operation on these inputs has to be recorded.
@@ -78,7 +87,7 @@ impl Pass {
 
     pub(crate) fn push(&mut self, step: impl FnOnce(&mut Gradients) -> Result<()> + 'static) {
         if let Some(tape) = &mut self.tape {
-            tape.push(Box::new(step));
+            tape.push((Box::new(step), Path::below(self.outer_scopes)));
         }
     }
 

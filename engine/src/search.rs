@@ -7,6 +7,7 @@ use emend_kernels::Candidate;
 use emend_kernels::cuda::{self, Cuda, Memory, SearchSettings};
 
 use crate::buffer::Buffer;
+use crate::profile::{self, Work};
 use crate::{AttentionPlan, Choices, Device, Error, Indices, Result};
 
 /// What a decoder with a key/value cache reads in one step.
@@ -70,10 +71,31 @@ impl DeviceSearch {
         self,
         mut step: impl FnMut(&DecoderInputs) -> Result<Choices>,
     ) -> Result<Vec<Vec<Vec<Candidate>>>> {
-        self.cuda.repeat::<Error>(
-            || Ok(self.state.update(step(&self.inputs)?.buffer.memory())?),
-            || self.state.is_over(),
-        )?;
+        if profile::is_on() {
+            self.run_kernel_by_kernel(step)?;
+        } else {
+            self.cuda.repeat::<Error>(
+                || Ok(self.state.update(step(&self.inputs)?.buffer.memory())?),
+                || self.state.is_over(),
+            )?;
+        }
         Ok(self.state.results()?)
+    }
+
+    /// For the profiler, to which a replayed graph would be one opaque slice.
+    fn run_kernel_by_kernel(
+        &self,
+        mut step: impl FnMut(&DecoderInputs) -> Result<Choices>,
+    ) -> Result<()> {
+        let work = Work::default().with("rows", self.inputs.tokens.count());
+        loop {
+            let _scope = profile::scope("step");
+            let choices = step(&self.inputs)?;
+            let update = || self.state.update(choices.buffer.memory());
+            profile::kernel(Some(&self.cuda), "search_update", work, update)?;
+            if self.state.is_over()? {
+                return Ok(());
+            }
+        }
     }
 }

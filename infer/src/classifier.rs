@@ -1,7 +1,7 @@
 //! Sentences in, how likely each is to be correct out.
 
 use anyhow::{Context, Result, ensure};
-use emend_engine::{Device, Pass, Precision};
+use emend_engine::{Device, Pass, Precision, profile};
 use emend_models::{BertClassifier, Loader, Pretrained, Tuning};
 
 use crate::batch::in_batches;
@@ -30,6 +30,7 @@ impl Classifier {
 
     /// The natural logarithm of each sentence's probability of being correct.
     pub fn log_probs(&self, sentences: &[&str]) -> Result<Vec<f32>> {
+        let _scope = profile::scope("classify").with("sentences", sentences.len());
         let framed = sentences.iter().map(|text| self.frame(text)).collect::<Result<Vec<_>>>()?;
         // Hypotheses that differ only in case or spacing are often one sequence.
         let mut distinct: Vec<&[u32]> = framed.iter().map(Vec::as_slice).collect();

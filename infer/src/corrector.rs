@@ -7,6 +7,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use emend_engine::profile;
 use emend_text::correction::Correction;
 use emend_text::language::Language;
 use emend_text::review::{Thresholds, review, review_chinese};
@@ -134,6 +135,7 @@ impl<R: Rewriter> Corrector<R> {
         ensure!(nbest > 0, "a list needs at least one candidate");
         let mut corrections = self.review(passages, &Search { nbest: beam, ..self.search })?;
         let call = Call { layout: self.mode.layout, thresholds: self.thresholds, nbest };
+        let _scope = profile::scope("rerank");
         reranker.rerank(&mut corrections, &sentences, call)?;
         Ok(corrections)
     }
@@ -151,6 +153,7 @@ impl<R: Rewriter> Corrector<R> {
             rewrites.len(),
             inputs.len()
         );
+        let _scope = profile::scope("review");
         let mut rewrites = rewrites.into_iter();
         let (mode, thresholds) = (self.mode, self.thresholds);
         let reading = |text: &str| self.rewriter.reading(text);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use emend_engine::{Device, Precision};
+use emend_engine::{Device, Precision, profile};
 use emend_models::bart::{Config, Source};
 use emend_models::syntax::DepGcn;
 use emend_models::{Bart, Loader, Pretrained, Tokenizer, Tuning};
@@ -21,7 +21,7 @@ pub(crate) struct Member {
 }
 
 impl Member {
-    fn source(&self, sentence: &str) -> Result<Source> {
+    pub fn source(&self, sentence: &str) -> Result<Source> {
         let config = self.model.config();
         let source = Source::new(sentence, &self.tokenizer, config)?;
         let tokens = source.tokens.len();
@@ -109,6 +109,7 @@ impl Ensemble {
 
     /// For each sentence, what each member reads.
     pub fn sources(&self, sentences: &[&str]) -> Result<Vec<Vec<Source>>> {
+        let _scope = profile::scope("prepare");
         let read = |sentence: &&str| self.members.iter().map(|m| m.source(sentence)).collect();
         let mut sources: Vec<Vec<Source>> = sentences.iter().map(read).collect::<Result<_>>()?;
         for (index, parser) in self.parsers.iter().enumerate() {

@@ -1,7 +1,7 @@
 //! Sentences in, the model's versions of them out.
 
 use anyhow::{Result, ensure};
-use emend_engine::{Device, Error, Pass, Precision};
+use emend_engine::{Device, Error, Pass, Precision, profile};
 use emend_models::bart::Source;
 use emend_text::language::Language;
 use emend_text::rewrite::{Piece, Rewrite};
@@ -12,7 +12,7 @@ use crate::search::{self, Hypothesis, Search, Session};
 
 /// A loaded model, or several. A sentence's result never depends on the sentences sent with it.
 pub struct Generator {
-    ensemble: Ensemble,
+    pub(crate) ensemble: Ensemble,
     device: Device,
     precision: Precision,
 }
@@ -27,6 +27,7 @@ impl Generator {
     /// and the tokens that frame a sentence.
     pub fn load_ensemble(models: &[&str], device: &Device, precision: Precision) -> Result<Self> {
         device.expect_precision(precision)?;
+        let _scope = profile::scope("load");
         let ensemble = Ensemble::load(models, device, precision)?;
         Ok(Self { ensemble, device: device.clone(), precision })
     }
@@ -60,6 +61,17 @@ impl Generator {
 
     /// Each sentence's `search.nbest` best rewrites, best first.
     pub fn rewrite(&self, sentences: &[&str], search: &Search) -> Result<Vec<Vec<Rewrite>>> {
+        self.rewrite_reporting(sentences, search, |_| {})
+    }
+
+    /// As [`Generator::rewrite`]. Whenever some sentences are finished, `report` hears how many.
+    pub fn rewrite_reporting(
+        &self,
+        sentences: &[&str],
+        search: &Search,
+        mut report: impl FnMut(usize),
+    ) -> Result<Vec<Vec<Rewrite>>> {
+        let _scope = profile::scope("rewrite").with("sentences", sentences.len());
         search.check()?;
         let (beam, tokens) = (search.beam, self.ensemble.config().vocab_size);
         ensure!(2 * beam <= tokens, "a beam of {beam} is too wide for a vocabulary of {tokens}");
@@ -81,6 +93,7 @@ impl Generator {
             let (size, cache_rows) = limits.next_batch(needs);
             let batch: Vec<&[Source]> =
                 waiting[..size].iter().map(|&index| &sources[index][..]).collect();
+            let _scope = profile::scope("batch").with("sentences", size);
             let pass = Pass::inference(&self.device, self.precision);
             // One size of cache for nearly all batches, so that its buffers are reused.
             let outcome = Session::start(&self.ensemble, pass, &batch)
@@ -97,6 +110,7 @@ impl Generator {
                         rewrites[index] = spelled.collect::<Result<_>>()?;
                     }
                     waiting = &waiting[size..];
+                    report(size);
                 }
             }
         }

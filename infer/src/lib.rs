@@ -3,6 +3,7 @@
 mod batch;
 mod classifier;
 mod corrector;
+mod cost;
 mod detect;
 mod ensemble;
 mod generator;

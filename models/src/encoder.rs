@@ -1,7 +1,7 @@
 //! What a parser needs of a pretrained model: pieces for its words, and a vector for each piece.
 
 use anyhow::{Context, Result};
-use emend_engine::{Pass, Span, Tensor};
+use emend_engine::{Pass, Span, Tensor, profile};
 
 use crate::architecture::Architecture;
 use crate::bart::BartEncoder;
@@ -109,7 +109,8 @@ pub(crate) fn last_states(
 ) -> emend_engine::Result<Vec<Tensor>> {
     let plan = pass.device().attention_plan(&spans(sequences), false, None)?;
     let mut states = vec![embedded];
-    for layer in stack {
+    for (index, layer) in stack.iter().enumerate() {
+        let _scope = profile::numbered("layer", index);
         states.push(layer.forward(pass, &states[states.len() - 1], &plan)?);
         states.drain(..states.len().saturating_sub(kept.max(1)));
     }

@@ -1,7 +1,9 @@
 //! The layers that a Transformer is made of.
 
 use anyhow::bail;
-use emend_engine::{Activation, AttentionPlan, LinearOptions, Pass, Result, Tensor, Weights};
+use emend_engine::{
+    Activation, AttentionPlan, LinearOptions, Pass, Result, Tensor, Weights, profile,
+};
 
 use crate::Loader;
 
@@ -114,6 +116,7 @@ impl AttentionBlock {
     }
 
     pub fn keys_values(&self, pass: &mut Pass, x: &Tensor) -> Result<KeysValues> {
+        let _scope = profile::scope("keys and values");
         Ok(KeysValues {
             keys: self.key.forward(pass, x, None)?,
             values: self.value.forward(pass, x, None)?,
@@ -127,6 +130,7 @@ impl AttentionBlock {
         seen: &KeysValues,
         plan: &AttentionPlan,
     ) -> Result<Tensor> {
+        let _scope = profile::scope("attention block");
         let queries = self.query.forward(pass, x, None)?;
         let mixed = pass.attention([&queries, &seen.keys, &seen.values], self.heads, plan)?;
         let sum = pass.residual(x, |pass, residual| self.out.forward(pass, &mixed, residual))?;
@@ -158,6 +162,7 @@ impl FeedForwardBlock {
     }
 
     pub fn forward(&self, pass: &mut Pass, x: &Tensor) -> Result<Tensor> {
+        let _scope = profile::scope("feed-forward block");
         let wide = self.widen.forward_activated(pass, x, self.activation)?;
         let sum = pass.residual(x, |pass, residual| self.narrow.forward(pass, &wide, residual))?;
         self.norm.forward(pass, &sum)

@@ -184,6 +184,11 @@ impl Pretrained {
         }
     }
 
+    /// The size of the model's adapter, if it has one.
+    pub fn lora(&self) -> Option<Lora> {
+        self.adapter.as_ref().map(|adapter| adapter.lora)
+    }
+
     /// `None` unless the model is a parser.
     pub fn parser_config(&self) -> Option<&parser::Config> {
         self.heads.as_ref().map(|heads| &heads.config)

@@ -1,12 +1,15 @@
 //! `emend bench decode`
 
+use std::iter::repeat_n;
 use std::num::NonZeroUsize;
+use std::time::Instant;
 
 use anyhow::Result;
 use emend_infer::{Generator, Search};
+use emend_text::rewrite::Rewrite;
 use serde_json::json;
 
-use super::rounds::Rounds;
+use super::rounds::{Rounds, Timed};
 use crate::options::misuse;
 
 #[derive(clap::Args)]
@@ -30,13 +33,48 @@ pub fn run(args: Args) -> Result<()> {
     search.check().unwrap_or_else(|fault| misuse(fault));
     let lines = args.rounds.lines()?;
     let sentences: Vec<&str> = lines.iter().map(String::as_str).collect();
-    let decode = |generator: &Generator, sentences: &[&str]| generator.rewrite(sentences, &search);
-    args.rounds.report(&sentences, Generator::load_ensemble, decode, |rewrites| {
-        let best = || rewrites.iter().map(|ranked| &ranked[0]);
-        json!({
-            "outputs": best().map(|rewrite| &rewrite.text).collect::<Vec<_>>(),
-            "tokens": best().map(|rewrite| rewrite.pieces.len()).collect::<Vec<_>>(),
-            "scores": best().map(|rewrite| rewrite.score).collect::<Vec<_>>(),
-        })
-    })
+    let mut latencies = Vec::new();
+    let work = |generator: &Generator, sentences: &[&str]| {
+        decode(generator, sentences, &search, &mut latencies)
+    };
+    let Timed { model, result: best, seconds, mut figures } =
+        args.rounds.time(&sentences, Generator::load_ensemble, work)?;
+
+    let lengths: Vec<usize> = best.iter().map(|rewrite| rewrite.pieces.len()).collect();
+    let tokens: usize = lengths.iter().sum();
+    figures.fields(json!({
+        "outputs": best.iter().map(|rewrite| &rewrite.text).collect::<Vec<_>>(),
+        "tokens": lengths,
+        "scores": best.iter().map(|rewrite| rewrite.score).collect::<Vec<_>>(),
+    }));
+    let rate = tokens as f64 / seconds;
+    figures.timed(
+        json!({ "tokens_per_second": rate }),
+        format!("{tokens} tokens out: {rate:.1} tokens/s"),
+    );
+    // The first is the warm-up's.
+    figures.latency("a sentence's batch", latencies.split_off(1));
+    figures.share_of_limit(model.useful_operations(&sentences, tokens, search.beam)?, seconds)?;
+    figures.print(args.rounds.json)
+}
+
+/// Returns each sentence's best rewrite, and adds the seconds that its batch took to `latencies`.
+fn decode(
+    generator: &Generator,
+    sentences: &[&str],
+    search: &Search,
+    latencies: &mut Vec<f64>,
+) -> Result<Vec<Rewrite>> {
+    // A lone sentence has a call of its own, so that its tokenising and parsing count towards it.
+    let in_a_call = if search.batch_size == Some(1) { 1 } else { sentences.len() };
+    let mut best = Vec::with_capacity(sentences.len());
+    for sentences in sentences.chunks(in_a_call) {
+        let mut started = Instant::now();
+        let rewrites = generator.rewrite_reporting(sentences, search, |finished| {
+            latencies.extend(repeat_n(started.elapsed().as_secs_f64(), finished));
+            started = Instant::now();
+        })?;
+        best.extend(rewrites.into_iter().map(|mut ranked| ranked.swap_remove(0)));
+    }
+    Ok(best)
 }

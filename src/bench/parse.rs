@@ -5,14 +5,16 @@ use emend_infer::{Parser, Relations};
 use emend_text::tree::Tree;
 use serde_json::json;
 
-use super::rounds::Rounds;
+use super::rounds::{Rounds, Timed};
 use crate::options::load_parser;
 
 pub fn run(rounds: Rounds) -> Result<()> {
     let lines = rounds.lines()?;
     let sentences: Vec<&str> =
         lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty()).collect();
-    rounds.report(&sentences, load_parser, parse, |words| json!({ "words": words }))
+    let Timed { result: words, mut figures, .. } = rounds.time(&sentences, load_parser, parse)?;
+    figures.fields(json!({ "words": words }));
+    figures.print(rounds.json)
 }
 
 /// Returns the number of words.

@@ -1,16 +1,16 @@
 //! Timing a model on a file of sentences.
 
-use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use emend_engine::bench::Timing;
-use emend_engine::{Device, Precision};
+use emend_engine::{Device, Precision, profile};
 use emend_text::lines;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::figures::Figures;
 use crate::options::ModelOptions;
 
 #[derive(clap::Args)]
@@ -20,12 +20,21 @@ pub struct Rounds {
     file: PathBuf,
     /// Print one JSON object
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     /// Go through the file this many times, and report the median
     #[arg(long, value_name = "N", default_value = "1")]
     rounds: NonZeroUsize,
     #[command(flatten)]
     model: ModelOptions,
+}
+
+pub struct Timed<M, R> {
+    pub model: M,
+    /// The last round's.
+    pub result: R,
+    /// The median round's.
+    pub seconds: f64,
+    pub figures: Figures,
 }
 
 impl Rounds {
@@ -36,37 +45,33 @@ impl Rounds {
         Ok(lines)
     }
 
-    /// Times `work` on the model that `load` opens, and prints that with the `details` of its result.
-    pub fn report<M, R>(
+    /// Times `work` on the model that `load` opens.
+    pub fn time<M, R>(
         &self,
         sentences: &[&str],
         load: fn(&[&str], &Device, Precision) -> Result<M>,
-        work: impl Fn(&M, &[&str]) -> Result<R>,
-        details: impl FnOnce(R) -> Value,
-    ) -> Result<()> {
+        mut work: impl FnMut(&M, &[&str]) -> Result<R>,
+    ) -> Result<Timed<M, R>> {
         let (model, device, precision) = self.model.load(|names, device, precision| {
-            Ok((load(names, device, precision)?, device.to_string(), precision.to_string()))
+            Ok((load(names, device, precision)?, device.clone(), precision))
         })?;
         // Mapped weights and GPU kernels are loaded on first use, which belongs to start-up.
         let mut result = work(&model, &["Warm up."])?;
         let mut seconds = Vec::new();
-        for _ in 0..self.rounds.get() {
-            let started = Instant::now();
+        for round in 1..=self.rounds.get() {
+            let (_scope, started) = (profile::numbered("round", round), Instant::now());
             result = work(&model, sentences)?;
             seconds.push(started.elapsed().as_secs_f64());
         }
 
+        let mut figures = Figures::new(&device, precision);
         let (Timing { median, spread }, count) = (Timing::of(seconds), sentences.len());
-        let mut out = io::stdout().lock();
-        if self.json {
-            let mut record = details(result);
-            (record["device"], record["precision"]) = (json!(device), json!(precision));
-            (record["seconds"], record["spread"]) = (json!(median), json!(spread));
-            record["sentences"] = json!(count);
-            return Ok(writeln!(out, "{record}")?);
-        }
         let rate = count as f64 / median;
-        writeln!(out, "device: {device}, precision: {precision}")?;
-        Ok(writeln!(out, "{count} sentences in {median:.3} s: {rate:.1} sentences/s")?)
+        figures.fields(json!({ "sentences": count, "seconds": median, "spread": spread }));
+        figures.timed(
+            json!({ "sentences_per_second": rate }),
+            format!("{count} sentences in {median:.3} s: {rate:.1} sentences/s"),
+        );
+        Ok(Timed { model, result, seconds: median, figures })
     }
 }

@@ -21,3 +21,4 @@ pub use log::Event;
 pub use recipe::Recipe;
 pub use run::train;
 pub use team::{Member, Place, Team};
+pub use trainer::bench::{Bench, TimedStep, Timings};

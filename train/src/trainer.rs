@@ -1,10 +1,14 @@
 //! The training loop.
 
+pub(crate) mod bench;
+
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use emend_engine::{AdamW, Device, Gradients, Loss, OptimiserState, Pass, Precision, Tensor};
+use emend_engine::{
+    AdamW, Device, Gradients, Loss, OptimiserState, Pass, Precision, Tensor, profile,
+};
 use emend_models::{Parameters, Pretrained};
 
 use crate::checkpoint::{Checkpoint, Progress};
@@ -221,6 +225,7 @@ impl<'a, T: Task> Trainer<'a, T> {
     fn step(&mut self, batches: &[Batch<T::Example>], steps_in_epoch: usize) -> Result<()> {
         let (stage, started) = (self.stage(), Instant::now());
         let (step, tokens) = (self.progress.step + 1, target_tokens(batches));
+        let _scope = profile::scope("step").with("number", step as usize).with("tokens", tokens);
         let objective =
             Loss { label_smoothing: stage.label_smoothing, gradient_scale: 1.0 / tokens as f32 };
         let mut gradients = Gradients::new(self.device);
@@ -234,6 +239,7 @@ impl<'a, T: Task> Trainer<'a, T> {
                 self.task.loss(&mut pass, part.batch, part.examples, objective)? / tokens as f64;
             pass.backward(&mut gradients)?;
         }
+        let _scope = profile::scope("update");
         let learning = self.learning();
         self.team.sum_gradients(&mut gradients, &learning)?;
         // Only the leader measures: GPUs of two kinds might round, and so clip, differently.
@@ -282,6 +288,7 @@ impl<'a, T: Task> Trainer<'a, T> {
 
     /// The mean loss of a token, without dropout or label smoothing.
     fn evaluate(&self, batches: &[Batch<T::Example>]) -> Result<f64> {
+        let _scope = profile::scope("evaluate");
         let objective = Loss { label_smoothing: 0.0, gradient_scale: 1.0 };
         let losses = parts(batches, self.team.rank, self.team.ranks).into_iter().map(|part| {
             let mut pass = Pass::inference(self.device, self.precision);
@@ -334,10 +341,12 @@ impl<'a, T: Task> Trainer<'a, T> {
     }
 
     fn save_checkpoint(&self) -> Result<()> {
+        let _scope = profile::scope("save checkpoint");
         self.folder.iter().try_for_each(|folder| folder.save(&self.checkpoint(), &self.progress))
     }
 
     fn save_model(&self, to: &Path) -> Result<()> {
+        let _scope = profile::scope("save model");
         let storage = self.recipe.model.save_as;
         self.folder.iter().try_for_each(|_| self.parameters.save(self.files, to, storage))
     }

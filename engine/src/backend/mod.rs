@@ -24,6 +24,13 @@ pub(crate) struct Operand<'a> {
     transposed: bool,
 }
 
+impl Operand<'_> {
+    pub fn shape(self) -> Shape {
+        let [rows, columns] = self.tensor.shape();
+        if self.transposed { [columns, rows] } else { [rows, columns] }
+    }
+}
+
 impl Tensor {
     pub(crate) fn operand(&self) -> Operand<'_> {
         Operand { tensor: self, transposed: false }

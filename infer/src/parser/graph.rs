@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use emend_engine::Pass;
+use emend_engine::profile;
 use emend_models::parser::Sentence;
 use emend_models::syntax::{Parse, ParsedWord};
 
@@ -16,6 +17,7 @@ const MOST_WORDS: usize = 256;
 impl Parser {
     /// Splits each sentence of raw text into words, and parses it.
     pub fn parse_for_graphs(&self, texts: &[&str]) -> Result<Vec<Parse>> {
+        let _scope = profile::scope("parse").with("sentences", texts.len());
         let (mut spans, mut sentences) = (Vec::new(), Vec::new());
         for text in texts {
             let mut words = self.language().tokenize(text);

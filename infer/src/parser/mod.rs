@@ -6,7 +6,7 @@ mod graph;
 use std::ops::Range;
 
 use anyhow::{Context, Error, Result};
-use emend_engine::{Device, Precision};
+use emend_engine::{Device, Precision, profile};
 use emend_models::parser::Sentence;
 use emend_models::{
     BiaffineParser, DEFAULT_MODEL, DEFAULT_PARSER, Loader, Pieces, Pretrained, Tuning,
@@ -53,6 +53,7 @@ impl Parser {
         device: &Device,
         precision: Precision,
     ) -> Result<Self> {
+        let _scope = profile::scope("load");
         let config = files
             .parser_config()
             .with_context(|| format!("{model} is not a parser: it has no parser.json"))?;
@@ -94,6 +95,7 @@ impl Parser {
 
     /// Sets each word's lemma, tags, head and relation, from the forms alone.
     pub fn parse(&self, trees: &mut [Tree], relations: Relations) -> Result<()> {
+        let _scope = profile::scope("parse").with("sentences", trees.len());
         let parts = trees.iter_mut().flat_map(|tree| tree.words.chunks_mut(MOST_WORDS));
         let mut parts: Vec<&mut [Word]> = parts.collect();
         let sentences =

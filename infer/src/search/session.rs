@@ -65,6 +65,7 @@ impl<'a> Session<'a> {
         caches: &[Cache],
         k: usize,
     ) -> Result<Vec<Candidate>> {
+        let _scope = emend_engine::profile::scope("step");
         let positions = runs
             .iter()
             .flat_map(|run| run.cache_rows.len() - run.tokens.len()..run.cache_rows.len());

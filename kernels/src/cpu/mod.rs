@@ -23,6 +23,7 @@ mod mix;
 mod pages;
 mod pool;
 mod top_k;
+mod watch;
 
 use std::ops::Range;
 
@@ -37,6 +38,7 @@ pub use layer_norm::LayerNorm;
 pub use matmul::{PACKING_VERSION, Packed, SharedBytes};
 pub use pages::Pages;
 use pool::{Disjoint, Pool};
+pub use watch::watch_tasks;
 
 /// Values in one task of a memory-bound kernel: a few microseconds, well above a hand-off's cost.
 const TASK_VALUES: usize = 16 * 1024;

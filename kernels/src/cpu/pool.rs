@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
+use super::watch::watched;
+
 /// Polls before a waiting thread starts to offer its core to others.
 const SPINS: u32 = 2_000;
 /// Further polls before an idle worker sleeps.
@@ -42,7 +44,7 @@ impl Board {
         // SAFETY: the job was posted before its tasks could be claimed, and `Pool::for_each` keeps
         // it alive until every claimed task has finished.
         let job = unsafe { &*self.job.load(Ordering::Relaxed).cast::<Job>() };
-        if catch_unwind(AssertUnwindSafe(|| (job.task)(job.tasks - left))).is_err() {
+        if catch_unwind(AssertUnwindSafe(|| watched(|| (job.task)(job.tasks - left)))).is_err() {
             self.panicked.store(true, Ordering::Relaxed);
         }
         self.unfinished.fetch_sub(1, Ordering::Release);

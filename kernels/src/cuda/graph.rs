@@ -3,12 +3,17 @@
 //! A decoding step is some two hundred kernels of a few microseconds each, so launching them one
 //! by one would take longer than running them.
 
+use std::cell::Cell;
 use std::ptr::null_mut;
 
 use cudarc::driver::sys;
 
 use super::Cuda;
 use super::error::{Error, Result, check};
+
+thread_local! {
+    pub(super) static CAPTURING: Cell<bool> = const { Cell::new(false) };
+}
 
 pub(super) struct Graph(sys::CUgraphExec);
 
@@ -65,7 +70,9 @@ impl Cuda {
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         // SAFETY: the stream is ours, and the capture is ended below whatever `step` returns.
         captured(unsafe { sys::cuStreamBeginCapture_v2(stream, mode) })?;
+        CAPTURING.set(true);
         let outcome = step();
+        CAPTURING.set(false);
         // SAFETY: each call only writes its output, and the recording is not used after this.
         unsafe {
             let mut status = sys::cuStreamEndCapture(stream, &mut recording);

@@ -22,6 +22,9 @@ pub(super) struct Pool {
     /// The addresses of freed blocks, by their size in bytes.
     idle: HashMap<usize, Vec<u64>>,
     releases: usize,
+    /// The bytes that the driver has given and not had back, now and at most.
+    held: usize,
+    most_held: usize,
 }
 
 struct Block {
@@ -57,8 +60,10 @@ impl Context {
     pub(super) fn free_idle(&self) -> Result<()> {
         let _turn = self.enter()?;
         self.synchronise()?;
-        self.pool.lock().releases += 1;
-        for address in self.pool.lock().idle.drain().flat_map(|(_, addresses)| addresses) {
+        let pool = &mut *self.pool.lock();
+        pool.releases += 1;
+        pool.held -= pool.idle.iter().map(|(bytes, blocks)| bytes * blocks.len()).sum::<usize>();
+        for address in pool.idle.drain().flat_map(|(_, addresses)| addresses) {
             // SAFETY: no block holds this address, and no work is pending.
             check(unsafe { sys::cuMemFree_v2(address) }, "free memory")?;
         }
@@ -79,7 +84,11 @@ impl Context {
             status = allocate();
         }
         let action = format_args!("allocate {} MB", bytes.div_ceil(1 << 20));
-        self.check_memory(status, action).map(|()| address)
+        self.check_memory(status, action)?;
+        let pool = &mut *self.pool.lock();
+        pool.held += bytes;
+        pool.most_held = pool.most_held.max(pool.held);
+        Ok(address)
     }
 
     /// For calls that take device memory, as loading a kernel and making a graph do too. If there
@@ -110,6 +119,11 @@ impl Cuda {
         let memory = self.allocate(size_of_val(values).div_ceil(WORD))?;
         memory.assign(values)?;
         Ok(memory)
+    }
+
+    /// The most memory that the pool has taken from the driver at one time.
+    pub fn most_bytes_held(&self) -> usize {
+        self.context.pool.lock().most_held
     }
 
     /// A handle whose blocks have no spare bytes, so that a memory checker sees every overrun.

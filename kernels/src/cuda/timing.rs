@@ -10,7 +10,7 @@ use super::error::{Error, Result, check};
 const ACTION: &str = "time its work";
 
 /// A point in the stream, which notes when the GPU reaches it.
-struct Event(sys::CUevent);
+pub(super) struct Event(sys::CUevent);
 
 impl Drop for Event {
     fn drop(&mut self) {
@@ -21,7 +21,7 @@ impl Drop for Event {
 
 impl Event {
     /// The context must be current.
-    fn record(stream: sys::CUstream) -> Result<Self> {
+    pub fn record(stream: sys::CUstream) -> Result<Self> {
         let mut handle = null_mut();
         // SAFETY: the call only writes its output.
         check(unsafe { sys::cuEventCreate(&mut handle, 0) }, ACTION)?;
@@ -32,7 +32,7 @@ impl Event {
     }
 
     /// Both events must have been reached.
-    fn seconds_until(&self, end: &Self) -> Result<f64> {
+    pub fn seconds_until(&self, end: &Self) -> Result<f64> {
         let mut milliseconds = 0.0;
         // SAFETY: the call only writes its output.
         check(unsafe { sys::cuEventElapsedTime(&mut milliseconds, self.0, end.0) }, ACTION)?;

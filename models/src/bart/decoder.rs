@@ -1,6 +1,6 @@
 //! The decoder, and the keys and values that it keeps between steps.
 
-use emend_engine::{AttentionPlan, DecoderInputs, Device, Pass, Result, Span, Tensor};
+use emend_engine::{AttentionPlan, DecoderInputs, Device, Pass, Result, Span, Tensor, profile};
 
 use super::{Bart, Config, attention_names, feed_forward_names, positions};
 use crate::Loader;
@@ -123,9 +123,11 @@ impl Bart {
         (memory, source_plan): (&Memory, &AttentionPlan),
         cache: Option<&Cache>,
     ) -> Result<Tensor> {
+        let _scope = profile::scope("decoder");
         let embedded = self.decoder_input.embed(pass, tokens)?;
         let mut x = self.decoder_input.place(pass, &embedded, positions)?;
         for (index, layer) in self.decoder.iter().enumerate() {
+            let _scope = profile::numbered("layer", index);
             let mut seen = layer.own_attention.keys_values(pass, &x)?;
             if let Some(stored) = cache.map(|cache| &cache.layers[index]) {
                 pass.scatter_rows(&seen.keys, new_rows, &stored.keys)?;

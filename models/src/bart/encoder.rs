@@ -1,6 +1,6 @@
 //! The encoder: every source token attends to its whole sentence.
 
-use emend_engine::{Pass, Result, Tensor, Weights};
+use emend_engine::{Pass, Result, Tensor, Weights, profile};
 
 use super::{
     Bart, Config, InputLayer, Memory, Source, attention_names, feed_forward_names, positions,
@@ -74,6 +74,7 @@ impl Encoder for BartEncoder {
         sequences: &[&[u32]],
         layers: usize,
     ) -> Result<Vec<Tensor>> {
+        let _scope = profile::scope("encoder");
         let device = pass.device();
         let places: Vec<u32> = sequences.iter().flat_map(|tokens| positions(0, tokens)).collect();
         let (tokens, places) = (device.indices(&sequences.concat())?, device.indices(&places)?);

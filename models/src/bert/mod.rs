@@ -4,7 +4,7 @@
 pub(crate) mod classifier;
 mod config;
 
-use emend_engine::{Pass, Result, Span, Tensor, Weights};
+use emend_engine::{Pass, Result, Span, Tensor, Weights, profile};
 
 use crate::encoder::{last_states, spans};
 use crate::layers::{AttentionBlock, EncoderLayer, FeedForwardBlock, LayerNorm, Linear};
@@ -117,10 +117,12 @@ impl Bert {
         sequences: &[&[u32]],
         earlier: &[&[u32]],
     ) -> Result<Tensor> {
+        let _scope = profile::scope("encoder");
         let (lower, last) = (&self.layers[..self.depth() - 1], &self.layers[self.depth() - 1]);
         pass.set_rows_before(earlier.iter().map(|tokens| tokens.len()).sum());
         let x = self.embed(pass, sequences)?;
         let x = last_states(pass, lower, x, sequences, 1)?.remove(0);
+        let _scope = profile::numbered("layer", lower.len());
         let seen = last.attention.keys_values(pass, &x)?;
 
         pass.set_rows_before(earlier.len());
@@ -154,6 +156,7 @@ impl Encoder for Bert {
         sequences: &[&[u32]],
         layers: usize,
     ) -> Result<Vec<Tensor>> {
+        let _scope = profile::scope("encoder");
         let x = self.embed(pass, sequences)?;
         last_states(pass, &self.layers, x, sequences, layers)
     }

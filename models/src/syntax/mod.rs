@@ -7,7 +7,7 @@ mod files;
 mod graph;
 mod parse;
 
-use emend_engine::{Activation, Pass, Result, Tensor};
+use emend_engine::{Activation, Pass, Result, Tensor, profile};
 
 use crate::Loader;
 use crate::bart::{self, Family, Source};
@@ -114,6 +114,7 @@ impl DepGcn {
         encoded: &Tensor,
         sources: &[&Source],
     ) -> Result<Tensor> {
+        let _scope = profile::scope("DepGCN");
         let graph = self.graphs.plan(pass.device(), sources)?;
         let labels = pass.scale(&self.labels, self.label_scale)?;
         // The authors drop label values for each pair of words. One mask for each direction keeps
@@ -125,7 +126,8 @@ impl DepGcn {
             Some(Projections { narrow, .. }) => narrow.forward(pass, encoded, None)?,
             None => encoded.clone(),
         };
-        for block in &self.blocks {
+        for (index, block) in self.blocks.iter().enumerate() {
+            let _scope = profile::numbered("layer", index);
             x = block.forward(pass, &x, &graph, &labels)?;
         }
         if let Some(Projections { widen, .. }) = &self.projections {

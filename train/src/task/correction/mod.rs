@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use emend_corpus::source::{Source as Corpus, SourceSpec};
-use emend_engine::{Loss, Pass};
+use emend_engine::{Loss, Pass, profile};
 use emend_models::bart::Source;
 use emend_models::syntax::{Config, DepGcn};
 use emend_models::{Bart, Loader, Pretrained, Tokenizer};
@@ -112,6 +112,7 @@ impl<'a> Correction<'a> {
     }
 
     fn mix(&self, corpora: &[Corpus], stage: &Stage, seed: u64, epoch: u64) -> Result<Epoch<Pair>> {
+        let _scope = profile::scope("make batches");
         let config = self.model.config();
         let limit = stage.max_tokens.min(config.max_position_embeddings);
         let (mut examples, mut texts) = (Vec::new(), Vec::new());
