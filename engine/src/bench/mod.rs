@@ -3,6 +3,7 @@
 //! `benches/gpu_check` builds the same work in PyTorch from a case's fields.
 
 mod cases;
+mod ceilings;
 mod layers;
 mod syntax;
 mod timing;
@@ -10,11 +11,32 @@ mod timing;
 use std::fmt;
 
 use emend_kernels::Precision;
+use emend_kernels::cpu::Cpu;
+use emend_kernels::cuda::Cuda;
 
 use crate::selftest::Inputs;
 use crate::{Device, Result, Shape, Tensor};
 pub use cases::{BART_BASE, BART_LARGE, Size, TINY};
+pub use ceilings::{BEYOND_CACHES, Bandwidths, compute_ceiling, memory_ceiling};
 pub use timing::Timing;
+
+/// A device's own kernels, for those that only benchmarks use.
+enum Hardware<'a> {
+    Cpu(&'a Cpu),
+    Gpu(&'a Cuda),
+}
+
+impl Device {
+    fn hardware(&self) -> Hardware<'_> {
+        let cpu = self.kernels().cpu().map(Hardware::Cpu);
+        cpu.or(self.kernels().cuda().map(Hardware::Gpu)).expect("a device is one or the other")
+    }
+
+    /// Whether this is the CUDA simulator, whose times say nothing about a GPU.
+    pub fn is_simulated(&self) -> bool {
+        self.kernels().cuda().is_some_and(Cuda::is_simulated)
+    }
+}
 
 /// One call of the kernels under test. Inputs are made beforehand, and it can be repeated.
 type Work = Box<dyn FnMut() -> Result<()>>;

@@ -55,6 +55,24 @@ fn sample(device: &Device, work: &mut Work, calls: usize, samples: usize) -> Res
     Ok(seconds.into_iter().map(|total| total / calls as f64).collect())
 }
 
+/// The seconds of each of `samples` calls of `work`. `before` precedes each, and is not timed.
+pub(super) fn time_each(
+    device: &Device,
+    samples: usize,
+    mut before: impl FnMut() -> Result<()>,
+    mut work: impl FnMut() -> Result<()>,
+) -> Result<Vec<f64>> {
+    if let Some(gpu) = device.kernels().cuda() {
+        return gpu.time_each(samples, before, work);
+    }
+    let time = |_| {
+        before()?;
+        let started = Instant::now();
+        work().map(|()| started.elapsed().as_secs_f64())
+    };
+    (0..samples).map(time).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

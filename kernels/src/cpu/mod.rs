@@ -22,6 +22,7 @@ mod matmul;
 mod mix;
 mod pages;
 mod pool;
+mod probes;
 mod top_k;
 
 use std::ops::Range;

@@ -13,6 +13,7 @@ mod layers;
 mod matmul;
 mod memory;
 mod nccl;
+mod probes;
 mod search;
 mod strips;
 mod timing;

@@ -59,4 +59,24 @@ impl Cuda {
         self.synchronise()?;
         events.windows(2).map(|pair| Ok(pair[0].seconds_until(&pair[1])?)).collect()
     }
+
+    /// As [`Cuda::time_replays`] with plain launches, so `work` may copy and wait. `before`
+    /// precedes each run, and is not timed.
+    pub fn time_each<E: From<Error>>(
+        &self,
+        samples: usize,
+        mut before: impl FnMut() -> std::result::Result<(), E>,
+        mut work: impl FnMut() -> std::result::Result<(), E>,
+    ) -> std::result::Result<Vec<f64>, E> {
+        let _turn = self.context.enter()?;
+        let mut events = Vec::new();
+        for _ in 0..samples {
+            before()?;
+            let start = Event::record(self.context.stream)?;
+            work()?;
+            events.push((start, Event::record(self.context.stream)?));
+        }
+        self.synchronise()?;
+        events.iter().map(|(start, end)| Ok(start.seconds_until(end)?)).collect()
+    }
 }
