@@ -15,6 +15,7 @@ mod matmul;
 mod memory;
 mod nccl;
 mod nvtx;
+mod probes;
 mod search;
 mod strips;
 mod timing;
