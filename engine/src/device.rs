@@ -73,6 +73,14 @@ impl Device {
         self.backend.training_precision()
     }
 
+    /// As [`Cpu::side_by_side`]. A GPU runs `work` once.
+    pub fn side_by_side<R: Send>(&self, most: usize, work: impl Fn() -> R + Sync) -> Vec<R> {
+        match self.backend.cpu() {
+            Some(cpu) => cpu.side_by_side(most, work),
+            None => vec![work()],
+        }
+    }
+
     /// Waits until all work given to the device is done.
     pub fn synchronise(&self) -> Result<()> {
         Ok(self.backend.cuda().map_or(Ok(()), Cuda::synchronise)?)

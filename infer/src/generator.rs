@@ -1,12 +1,12 @@
 //! Sentences in, the model's versions of them out.
 
 use anyhow::{Result, ensure};
-use emend_engine::{Device, Error, Pass, Precision};
+use emend_engine::{Device, Pass, Precision};
 use emend_models::bart::Source;
 use emend_text::language::Language;
 use emend_text::rewrite::{Piece, Rewrite};
 
-use crate::batch::{Limits, Need};
+use crate::batch::{Need, decode_in_batches};
 use crate::ensemble::Ensemble;
 use crate::search::{self, Hypothesis, Search, Session};
 
@@ -64,43 +64,17 @@ impl Generator {
         let (beam, tokens) = (search.beam, self.ensemble.config().vocab_size);
         ensure!(2 * beam <= tokens, "a beam of {beam} is too wide for a vocabulary of {tokens}");
         let sources = self.ensemble.sources(sentences)?;
-        // Sentences of one length finish together, which keeps a batch full to its end.
-        let mut order: Vec<usize> = (0..sources.len()).collect();
-        order.sort_by_key(|&index| sources[index][0].tokens.len());
-
-        let mut rewrites = vec![Vec::new(); sources.len()];
-        let mut limits = if self.device.is_gpu() { Limits::GPU } else { Limits::CPU };
-        limits.sentences = search.batch_size.unwrap_or(limits.sentences);
-        let mut waiting = &order[..];
-        while !waiting.is_empty() {
-            let needs =
-                waiting.iter().map(|&index| sources[index][0].tokens.len()).map(|tokens| Need {
-                    tokens,
-                    cache_rows: beam * search::length_limit(self.ensemble.config(), tokens),
-                });
-            let (size, cache_rows) = limits.next_batch(needs);
-            let batch: Vec<&[Source]> =
-                waiting[..size].iter().map(|&index| &sources[index][..]).collect();
+        let lengths: Vec<usize> = sources.iter().map(|sources| sources[0].tokens.len()).collect();
+        let cache_rows = |tokens| beam * search::length_limit(self.ensemble.config(), tokens);
+        let needs = lengths.iter().map(|&tokens| Need { tokens, cache_rows: cache_rows(tokens) });
+        let decode = |batch: &[usize], cache_rows| {
+            let batch: Vec<&[Source]> = batch.iter().map(|&index| &sources[index][..]).collect();
             let pass = Pass::inference(&self.device, self.precision);
-            // One size of cache for nearly all batches, so that its buffers are reused.
-            let outcome = Session::start(&self.ensemble, pass, &batch)
-                .and_then(|session| search.run(session, cache_rows.max(limits.cache_rows)));
-            match outcome {
-                Err(error)
-                    if size > 1 && error.downcast_ref().is_some_and(Error::is_out_of_memory) =>
-                {
-                    limits.sentences = size / 2;
-                }
-                outcome => {
-                    for (&index, found) in waiting.iter().zip(outcome?) {
-                        let spelled = found.iter().map(|hypothesis| self.spell(hypothesis));
-                        rewrites[index] = spelled.collect::<Result<_>>()?;
-                    }
-                    waiting = &waiting[size..];
-                }
-            }
-        }
-        Ok(rewrites)
+            let found = search.run(Session::start(&self.ensemble, pass, &batch)?, cache_rows)?;
+            let spell_all = |found: &Vec<Hypothesis>| found.iter().map(|h| self.spell(h)).collect();
+            found.iter().map(spell_all).collect()
+        };
+        decode_in_batches(&self.device, needs.collect(), search.batch_size, decode)
     }
 
     fn spell(&self, hypothesis: &Hypothesis) -> Result<Rewrite> {

@@ -74,6 +74,10 @@ impl Backend for Host {
         None
     }
 
+    fn cpu(&self) -> Option<&Cpu> {
+        Some(&self.cpu)
+    }
+
     fn expect_precision(&self, _: Precision) -> Result<()> {
         Ok(())
     }

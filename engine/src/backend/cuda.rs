@@ -1,6 +1,6 @@
 //! The CUDA back end: it passes each tensor's device memory to the kernel's launcher.
 
-use emend_kernels::cpu::SharedBytes;
+use emend_kernels::cpu::{Cpu, SharedBytes};
 use emend_kernels::cuda::{self, CrossEntropy, Cuda, Epilogue, Matrix};
 use emend_kernels::{Activation, AdamW, Dropout, Precision};
 
@@ -54,6 +54,10 @@ impl<'a> LayerNorm<'a> {
 impl Backend for Cuda {
     fn cuda(&self) -> Option<&Cuda> {
         Some(self)
+    }
+
+    fn cpu(&self) -> Option<&Cpu> {
+        None
     }
 
     fn expect_precision(&self, precision: Precision) -> Result<()> {

@@ -9,7 +9,7 @@ pub(crate) mod syntax;
 
 use std::fmt::Display;
 
-use emend_kernels::cpu::SharedBytes;
+use emend_kernels::cpu::{Cpu, SharedBytes};
 use emend_kernels::cuda::Cuda;
 use emend_kernels::{Activation, AdamW, Dropout, Matrix, Precision};
 
@@ -93,6 +93,8 @@ pub(crate) struct ProjectionGradients<'a> {
 pub(crate) trait Backend: syntax::SyntaxBackend + Display + Send + Sync {
     /// For what only a GPU does.
     fn cuda(&self) -> Option<&Cuda>;
+    /// For the benchmarks' own kernels.
+    fn cpu(&self) -> Option<&Cpu>;
     fn expect_precision(&self, precision: Precision) -> Result<()>;
     fn inference_precision(&self) -> Precision;
     fn training_precision(&self) -> Precision;

@@ -2,12 +2,12 @@
 //!
 //! Each step ranks the best `2 × width` extensions. Those that end the sentence finish if they
 //! are among the first `width`, and the best `width` others go on. The search stops once `width`
-//! hypotheses have finished.
+//! hypotheses have finished, or sooner if no live beam can still be among those asked for.
 
 use std::ops::RangeFrom;
 
 use anyhow::Result;
-use emend_engine::Candidate;
+use emend_engine::{Candidate, Prompt};
 use emend_models::bart::Run;
 
 use super::{Hypothesis, Session};
@@ -60,6 +60,15 @@ impl Sentence {
             self.beams.clear();
         }
     }
+
+    /// Whether `nbest` finished hypotheses beat the most that a live beam can score, which is by
+    /// growing to the length limit at no cost.
+    fn is_settled(&self, nbest: usize, prompt: Prompt) -> bool {
+        let Some(leader) = self.beams.first() else { return true };
+        let bound = leader.hypothesis.log_prob / self.length_limit as f32;
+        let is_safe = |ended: &&Hypothesis| ended.finished && ended.score(prompt) > bound;
+        self.ended.iter().filter(is_safe).count() >= nbest
+    }
 }
 
 /// Each sentence's hypotheses, in the order in which they ended.
@@ -67,6 +76,7 @@ pub(super) fn search(
     mut session: Session,
     cache_rows: usize,
     width: usize,
+    nbest: usize,
 ) -> Result<Vec<Vec<Hypothesis>>> {
     let caches = session.new_caches(cache_rows)?;
     let mut free_rows = 0..;
@@ -99,6 +109,9 @@ pub(super) fn search(
             let own;
             (own, rest) = rest.split_at(sentence.beams.len() * 2 * width);
             sentence.extend(own, width, session.end_token(), &mut free_rows);
+            if sentence.is_settled(nbest, session.prompt()) {
+                sentence.beams.clear();
+            }
         }
     }
 }

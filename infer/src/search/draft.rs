@@ -7,6 +7,41 @@ const CONTEXT: usize = 3;
 /// Tokens guessed when nothing but the last place suggests where to go on.
 const BLIND_GUESS: usize = 3;
 
+/// What a pass costs beyond its rows' arithmetic, in rows: reading the weights, which its sentences
+/// share, and reading one sentence's keys and values.
+const WEIGHTS_COST: f32 = 16.0;
+const SENTENCE_COST: f32 = 0.25;
+const LONGEST_DRAFT: usize = 48;
+
+/// How a batch's guesses have fared.
+pub(super) struct Record {
+    right: usize,
+    wrong: usize,
+}
+
+impl Default for Record {
+    /// About a sentence of a learner's essay.
+    fn default() -> Self {
+        Self { right: 23, wrong: 2 }
+    }
+}
+
+impl Record {
+    pub fn add(&mut self, guessed: usize, right: usize) {
+        self.right += right;
+        self.wrong += usize::from(right < guessed);
+    }
+
+    /// The draft length that gains most tokens for the cost. A longer one saves passes, but a wrong
+    /// guess wastes the arithmetic after it. So drafts grow as a batch empties, or proves clean.
+    pub fn best_length(&self, sentences: usize) -> usize {
+        let chance = self.right as f32 / (self.right + self.wrong) as f32;
+        let overhead = WEIGHTS_COST / sentences as f32 + SENTENCE_COST;
+        let gain = |rows: usize| (1.0 - chance.powi(rows as i32)) / (overhead + rows as f32);
+        (1..=LONGEST_DRAFT).take_while(|&rows| gain(rows + 1) > gain(rows)).count()
+    }
+}
+
 /// Follows an output's progress through its source.
 pub(super) struct Drafter {
     /// From the prompt's last token on.
@@ -58,6 +93,16 @@ mod tests {
         let mut drafter = Drafter::new(Prompt { start: 2, opening: Some(0) }, &SOURCE);
         drafter.advance(output.len() - 1);
         drafter.guess(output).to_vec()
+    }
+
+    #[test]
+    fn drafts_shrink_in_a_full_batch_and_grow_on_clean_text() {
+        let mut record = Record::default();
+        assert_eq!([1, 8, 64].map(|sentences| record.best_length(sentences)), [15, 6, 2]);
+        record.add(500, 500);
+        assert_eq!(record.best_length(64), 15);
+        (0..5000).for_each(|_| record.add(3, 0));
+        assert_eq!(record.best_length(64), 0);
     }
 
     #[test]

@@ -8,17 +8,8 @@ use anyhow::Result;
 use emend_engine::Candidate;
 use emend_models::bart::Run;
 
-use super::draft::Drafter;
+use super::draft::{Drafter, Record};
 use super::{Hypothesis, Session};
-
-/// The tokens that a lone sentence feeds in one pass.
-const LONE_PASS_TOKENS: f32 = 14.0;
-
-/// A pass has a fixed cost, reading the weights, which its sentences share; a wrong guess wastes
-/// the arithmetic after it. The sum of the two is least at a length proportional to 1/√sentences.
-fn draft_budget(sentences: usize) -> usize {
-    ((LONE_PASS_TOKENS / (sentences as f32).sqrt()) as usize).saturating_sub(1)
-}
 
 /// A GPU's pass has a fixed shape. Up to some thousand rows, their arithmetic is estimated to take
 /// no longer than starting the pass's kernels, so the sentences share that many.
@@ -49,7 +40,8 @@ impl Sentence {
     }
 
     /// Keeps the choices up to the first that departs from the draft, that one included.
-    fn accept(&mut self, choices: &[Candidate], end_token: u32) {
+    /// Returns how many guesses were right.
+    fn accept(&mut self, choices: &[Candidate], end_token: u32) -> usize {
         let draft_start = self.tokens.len() + 1 - choices.len();
         let agreed = choices
             .iter()
@@ -61,6 +53,7 @@ impl Sentence {
         self.cached = draft_start + agreed;
         self.tokens.truncate(self.cached);
         self.tokens.push(choices[agreed].token);
+        agreed
     }
 
     fn is_over(&self) -> bool {
@@ -85,9 +78,10 @@ pub(super) fn search(
     };
     let mut live: Vec<Sentence> = session.sources.iter().enumerate().map(start).collect();
     let mut outputs = vec![Hypothesis::default(); live.len()];
+    let mut record = Record::default();
 
     while !live.is_empty() {
-        let budget = if draft { draft_budget(live.len()) } else { 0 };
+        let budget = if draft { record.best_length(live.len()) } else { 0 };
         let drafted: Vec<usize> =
             live.iter_mut().map(|sentence| sentence.add_draft(budget)).collect();
         let runs: Vec<Run> = live
@@ -104,7 +98,7 @@ pub(super) fn search(
         for (sentence, drafted) in live.iter_mut().zip(drafted) {
             let own;
             (own, rest) = rest.split_at(drafted + 1);
-            sentence.accept(own, session.end_token());
+            record.add(drafted, sentence.accept(own, session.end_token()));
         }
         for sentence in live.extract_if(.., |sentence| sentence.is_over()) {
             outputs[sentence.index] = sentence.output;

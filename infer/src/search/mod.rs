@@ -62,7 +62,7 @@ impl Search {
                 let best = greedy::search(session, cache_rows, self.draft)?;
                 best.into_iter().map(|best| vec![best]).collect()
             }
-            (false, width) => beam::search(session, cache_rows, width)?,
+            (false, width) => beam::search(session, cache_rows, width, self.nbest)?,
         };
         for ended in &mut found {
             // A hypothesis that was cut off ranks below every whole one.

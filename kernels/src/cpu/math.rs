@@ -10,7 +10,21 @@ const LANES: usize = 16;
 
 /// Adding 1.5·2²³ pushes a value's fraction out of the mantissa, leaving the nearest integer in
 /// the low bits. Unlike `as i32`, which saturates, this is a single vector instruction.
-const ROUNDER: f32 = 12_582_912.0;
+pub const ROUNDER: f32 = 12_582_912.0;
+
+/// ln 2 in two parts, the first short enough that a multiple of it is exact.
+pub const LN_2_HIGH: f32 = 355.0 / 512.0;
+pub const LN_2_LOW: f32 = -2.121_944_4e-4;
+/// Exponentials stop at e⁻⁶⁰: nothing beside one, yet far from the slow denormal numbers.
+pub const LEAST_EXPONENT: f32 = -60.0;
+pub const EXP_SERIES: [f32; 7] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+
+/// The normal distribution's tail beyond `x` is its density times `t · series(t)`, where
+/// `t = 1 / (1 + stretch · x)`: Abramowitz and Stegun's 26.2.17, with an error under 7.5e-8.
+pub const TAIL_SERIES: [f32; 5] =
+    [1.330_274_5, -1.821_256, 1.781_477_9, -0.356_563_78, 0.319_381_54];
+pub const TAIL_STRETCH: f32 = 0.231_641_9;
+pub const NORMAL_PEAK: f32 = 0.398_942_3;
 
 /// The nearest integer, for `|x| < 2²²`.
 #[inline(always)]
@@ -109,19 +123,19 @@ pub fn add_scaled(out: &mut [f32], factor: f32, values: &[f32]) {
     out.iter_mut().zip(values).for_each(|(out, value)| *out += factor * value);
 }
 
+/// Coefficients come highest power first.
+#[inline(always)]
+fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
+    coefficients[1..].iter().fold(coefficients[0], |total, coefficient| total * x + coefficient)
+}
+
 /// eˣ for `x ≤ 0`, as 2ⁿ·eʳ with `|r| ≤ ln 2 / 2`.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
-    // ln 2 in two parts, the first short enough that n times it is exact.
-    const LN_2_HIGH: f32 = 355.0 / 512.0;
-    const LN_2_LOW: f32 = -2.121_944_4e-4;
-    // Results stop at e⁻⁶⁰: nothing beside one, yet far from the slow denormal numbers.
-    let x = larger(-60.0, x);
+    let x = larger(LEAST_EXPONENT, x);
     let n = round(x * std::f32::consts::LOG2_E);
     let r = x - n as f32 * LN_2_HIGH - n as f32 * LN_2_LOW;
-    let tail = 1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0));
-    let series = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * tail)));
-    series * f32::from_bits((n.wrapping_add(127) as u32) << 23)
+    polynomial(r, EXP_SERIES) * f32::from_bits((n.wrapping_add(127) as u32) << 23)
 }
 
 /// Replaces logits with probabilities, and returns the logarithm of their normaliser.
@@ -135,13 +149,12 @@ pub fn softmax(values: &mut [f32]) -> f32 {
     most + total.ln()
 }
 
-/// The normal distribution's Φ(x) and φ(x), by Abramowitz and Stegun's 26.2.17 (error < 7.5e-8).
+/// The normal distribution's Φ(x) and φ(x).
 #[inline(always)]
 fn normal(x: f32) -> (f32, f32) {
-    let density = 0.398_942_3 * exp(-0.5 * x * x);
-    let t = 1.0 / (1.0 + 0.231_641_9 * x.abs());
-    let series = 1.781_477_9 + t * (-1.821_256 + t * 1.330_274_5);
-    let tail = density * t * (0.319_381_54 + t * (-0.356_563_78 + t * series));
+    let density = NORMAL_PEAK * exp(-0.5 * x * x);
+    let t = 1.0 / (1.0 + TAIL_STRETCH * x.abs());
+    let tail = density * t * polynomial(t, TAIL_SERIES);
     (if x > 0.0 { 1.0 - tail } else { tail }, density)
 }
 

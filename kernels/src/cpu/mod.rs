@@ -3,8 +3,8 @@
 //! Each output value is summed by one thread in a fixed order, so on one instruction set a row's
 //! result is bit-identical whatever the other rows and the thread count.
 //!
-//! Only the matrix product's innermost loop uses intrinsics. The other kernels are branch-free
-//! Rust, which [`Isa::vectorised`] compiles once for each instruction set.
+//! Intrinsics appear only in the matrix product's innermost loop and behind [`lanes::Lanes`]. The
+//! simpler kernels are branch-free Rust, which [`Isa::vectorised`] compiles for each instruction set.
 
 mod adamw;
 mod attention;
@@ -16,6 +16,7 @@ mod embedding;
 mod ensemble;
 mod gcn;
 mod isa;
+mod lanes;
 mod layer_norm;
 mod math;
 mod matmul;
@@ -59,6 +60,12 @@ impl Cpu {
 
     pub fn threads(&self) -> usize {
         self.pool.threads()
+    }
+
+    /// Runs `work` on up to `most` of the threads at once. Independent work gains by this: no thread
+    /// waits for another after each kernel, or reads what another core has just written.
+    pub fn side_by_side<R: Send>(&self, most: usize, work: impl Fn() -> R + Sync) -> Vec<R> {
+        self.pool.side_by_side(most, work)
     }
 
     /// Shares out runs of whole rows. `task` gets their indices and their part of `out`; mark it

@@ -6,7 +6,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
@@ -27,6 +27,8 @@ struct Board {
     job: AtomicPtr<()>,
     unclaimed: AtomicUsize,
     unfinished: AtomicUsize,
+    /// Threads of [`Pool::side_by_side`], each of which has taken a worker's core.
+    guests: AtomicUsize,
     panicked: AtomicBool,
     closed: AtomicBool,
 }
@@ -49,12 +51,13 @@ impl Board {
         true
     }
 
-    fn serve(&self) {
+    fn serve(&self, worker: usize) {
         let mut idle = 0;
         while !self.closed.load(Ordering::Relaxed) {
-            if self.help() {
+            let has_core = worker >= self.guests.load(Ordering::Relaxed);
+            if has_core && self.help() {
                 idle = 0;
-            } else if idle < SPINS + YIELDS {
+            } else if has_core && idle < SPINS + YIELDS {
                 pause(&mut idle);
             } else {
                 thread::park();
@@ -81,7 +84,7 @@ impl Pool {
         for index in 1..threads {
             let board = Arc::clone(&pool.board);
             let worker = thread::Builder::new().name(format!("emend-{index}"));
-            pool.workers.push(worker.spawn(move || board.serve())?);
+            pool.workers.push(worker.spawn(move || board.serve(index - 1))?);
         }
         Ok(pool)
     }
@@ -92,7 +95,9 @@ impl Pool {
 
     /// Runs `task(0)` to `task(tasks - 1)`, each once. A caller that finds the pool busy works alone.
     pub fn for_each(&self, tasks: usize, task: impl Fn(usize) + Sync) {
-        let worth_sharing = tasks > 1 && !self.workers.is_empty();
+        let guests = self.board.guests.load(Ordering::Relaxed);
+        let workers = self.workers.get(guests..).unwrap_or_default();
+        let worth_sharing = tasks > 1 && !workers.is_empty();
         let Some(Ok(turn)) = worth_sharing.then(|| self.posting.try_lock()) else {
             return (0..tasks).for_each(task);
         };
@@ -101,7 +106,7 @@ impl Pool {
         board.job.store((&raw const job).cast_mut().cast(), Ordering::Relaxed);
         board.unfinished.store(tasks, Ordering::Relaxed);
         board.unclaimed.store(tasks, Ordering::Release);
-        self.workers.iter().take(tasks - 1).for_each(|worker| worker.thread().unpark());
+        workers.iter().take(tasks - 1).for_each(|worker| worker.thread().unpark());
 
         while board.help() {}
         let mut polls = 0;
@@ -111,6 +116,33 @@ impl Pool {
         let panicked = board.panicked.swap(false, Ordering::Relaxed);
         drop(turn);
         assert!(!panicked, "a kernel task panicked");
+    }
+
+    /// Runs `work` on up to `most` threads at once, in place of workers. As each returns, its core
+    /// goes back to helping with the others' jobs.
+    pub fn side_by_side<R: Send>(&self, most: usize, work: impl Fn() -> R + Sync) -> Vec<R> {
+        let (guests, others) = (&self.board.guests, most.min(self.threads()).saturating_sub(1));
+        let running = AtomicUsize::new(others + 1);
+        let leave = || {
+            if running.fetch_sub(1, Ordering::Relaxed) > 1 {
+                guests.fetch_sub(1, Ordering::Relaxed);
+            }
+        };
+        let stay = || {
+            let outcome = catch_unwind(AssertUnwindSafe(&work));
+            leave();
+            outcome
+        };
+        guests.fetch_add(others, Ordering::Relaxed);
+        thread::scope(|scope| {
+            let start =
+                |_| thread::Builder::new().spawn_scoped(scope, stay).inspect_err(|_| leave());
+            let threads: Vec<_> = (0..others).flat_map(start).collect();
+            let joined =
+                threads.into_iter().map(|thread| thread.join().and_then(|outcome| outcome));
+            let outcomes = [stay()].into_iter().chain(joined);
+            outcomes.map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        })
     }
 
     /// A parallel `values.chunks_mut(size).enumerate().for_each(task)`.
@@ -183,6 +215,23 @@ mod tests {
                 });
             }
         });
+    }
+
+    #[test]
+    fn guests_run_at_once_and_give_their_cores_back() {
+        let pool = Pool::new(3).unwrap();
+        for (most, expected) in [(0, 1), (2, 2), (9, 3)] {
+            let everyone = std::sync::Barrier::new(expected);
+            let sums = pool.side_by_side(most, || {
+                everyone.wait();
+                let total = AtomicUsize::new(0);
+                pool.for_each(8, |index| _ = total.fetch_add(index, Ordering::Relaxed));
+                total.into_inner()
+            });
+            assert_eq!(sums, vec![28; expected]);
+        }
+        assert!(catch_unwind(AssertUnwindSafe(|| pool.side_by_side(3, || panic!()))).is_err());
+        assert_eq!(pool.board.guests.load(Ordering::Relaxed), 0);
     }
 
     #[test]

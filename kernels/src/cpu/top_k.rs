@@ -3,8 +3,16 @@
 //! Logits exist only a block at a time. The vocabulary is cut into a fixed number of parts; each
 //! keeps a running maximum, sum of exponentials and shortlist for every row, and the parts are
 //! merged in order. So the result does not depend on which thread took which part.
+//!
+//! A part's `k`th best logit is a floor that the whole row's `k` best must reach. Later parts
+//! start from it, and nearly all of their logits then need no look beyond one comparison.
 
-use super::matmul::MAX_BAND_ROWS;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::lanes::{LANES, Lanes, with_lanes};
+use super::matmul::{BLOCK_WIDTH, BlockRow, MAX_BAND_ROWS};
+use super::matmul::{add_to_block_row, load_block_row, store_block_row};
 use super::{Cpu, Disjoint, Packed, math};
 use crate::{Candidate, Matrix};
 
@@ -57,24 +65,46 @@ pub(super) fn offer(shortlist: &mut [Candidate], candidate: Candidate) {
     }
 }
 
-#[inline(always)]
-fn absorb(
-    logits: &mut [f32],
-    first_token: usize,
-    normaliser: &mut Normaliser,
-    shortlist: &mut [Candidate],
-) {
-    let most = math::max(logits);
-    if most > shortlist[shortlist.len() - 1].log_prob {
-        for (token, &logit) in (first_token as u32..).zip(&*logits) {
-            offer(shortlist, Candidate { token, log_prob: logit });
+/// One row's progress through one part.
+#[derive(Clone, Copy)]
+struct Scan<V> {
+    most: f32,
+    /// Σ exp(logit − most), lane by lane.
+    sums: V,
+    /// No logit below this is among the best.
+    floor: f32,
+}
+
+impl<V: Lanes> Scan<V> {
+    #[inline(always)]
+    fn absorb(&mut self, mut logits: BlockRow<V>, tokens: Range<usize>, best: &mut [Candidate]) {
+        if tokens.len() < BLOCK_WIDTH {
+            let mut values = [0.0; BLOCK_WIDTH];
+            store_block_row(logits, &mut values);
+            logits = load_block_row(&values[..tokens.len()], f32::NEG_INFINITY);
         }
+        let [a, b, c, d] = logits;
+        let highest = a.max(b).max(c.max(d));
+        if highest.at_least(V::splat(self.floor)) != 0 {
+            for (first, lanes) in tokens.step_by(LANES).zip(logits) {
+                let (values, mut left) = (lanes.to_array(), lanes.at_least(V::splat(self.floor)));
+                while left != 0 {
+                    let lane = left.trailing_zeros() as usize;
+                    offer(best, Candidate { token: (first + lane) as u32, log_prob: values[lane] });
+                    left &= left - 1;
+                }
+            }
+            self.floor = self.floor.max(best[best.len() - 1].log_prob);
+        }
+        if highest.at_least(V::splat(self.most)) != 0 {
+            let most = math::max(&highest.to_array());
+            self.sums = self.sums * V::splat(self.most - most).exp();
+            self.most = most;
+        }
+        let most = V::splat(self.most);
+        let low = (a - most).exp() + (b - most).exp();
+        self.sums = self.sums + (low + ((c - most).exp() + (d - most).exp()));
     }
-    normaliser.raise_to(most);
-    for logit in &mut *logits {
-        *logit = math::exp(*logit - normaliser.most);
-    }
-    normaliser.sum += math::sum_of(logits, |x| x);
 }
 
 impl Cpu {
@@ -106,6 +136,7 @@ impl Cpu {
         let product = self.product(x, vocabulary, 0..x.columns());
         let mut normalisers = vec![Normaliser::EMPTY; PARTS * rows];
         let mut shortlists = vec![VACANT; PARTS * rows * k];
+        let floors: Vec<_> = (0..rows).map(|_| AtomicU32::new(f32::MIN.to_bits())).collect();
 
         let shared = (Disjoint::new(&mut normalisers), Disjoint::new(&mut shortlists));
         self.pool.for_each(product.bands() * PARTS, |task| {
@@ -114,37 +145,35 @@ impl Cpu {
             // SAFETY: each task has its own rows of its own part.
             let (results, shortlists) =
                 unsafe { (shared.0.part(own.clone()), shared.1.part(own.start * k..own.end * k)) };
-            // Written for every block, so kept off the cache lines that other threads use.
-            let mut normalisers = [Normaliser::EMPTY; MAX_BAND_ROWS];
-            self.isa.vectorised(
-                #[inline(always)]
-                || {
-                    product.sweep(
-                        band.clone(),
-                        (part, PARTS),
-                        #[inline(always)]
-                        |row, first, logits| {
-                            if let Some(bias) = bias {
-                                math::add_scaled(logits, 1.0, &bias[first..]);
-                            }
-                            if let Some(kept) = &kept {
-                                let start = row * tokens + first;
-                                // SAFETY: each block of a row is swept once, by one task.
-                                unsafe { kept.part(start..start + logits.len()) }
-                                    .copy_from_slice(logits);
-                            }
-                            let row = row - band.start;
-                            absorb(
-                                logits,
-                                first,
-                                &mut normalisers[row],
-                                &mut shortlists[row * k..][..k],
-                            );
-                        },
-                    )
-                },
-            );
-            results.copy_from_slice(&normalisers[..band.len()]);
+            with_lanes!(self.isa, V => {
+                let mut scans = [Scan { most: f32::MIN, sums: V::splat(0.0), floor: 0.0 }; MAX_BAND_ROWS];
+                for (scan, floor) in scans.iter_mut().zip(&floors[band.clone()]) {
+                    scan.floor = f32::from_bits(floor.load(Relaxed));
+                }
+                product.sweep::<V>(
+                    band.clone(),
+                    (part, PARTS),
+                    #[inline(always)]
+                    |row, outputs, mut logits| {
+                        if let Some(bias) = bias {
+                            add_to_block_row(&mut logits, &bias[outputs.clone()]);
+                        }
+                        if let Some(kept) = &kept {
+                            let place = row * tokens + outputs.start..row * tokens + outputs.end;
+                            // SAFETY: each block of a row is swept once, by one task.
+                            store_block_row(logits, unsafe { kept.part(place) });
+                        }
+                        let row = row - band.start;
+                        scans[row].absorb(logits, outputs, &mut shortlists[row * k..][..k]);
+                    },
+                );
+                for ((result, floor), scan) in results.iter_mut().zip(&floors[band]).zip(&scans) {
+                    let sum = math::sum_of(&scan.sums.to_array(), |x| x);
+                    *result = Normaliser { most: scan.most, sum };
+                    // Any part's floor is valid, so a race only changes the speed.
+                    floor.store(scan.floor.to_bits(), Relaxed);
+                }
+            });
         });
 
         let (mut best, mut shifts) = (vec![VACANT; rows * k], Vec::with_capacity(rows));

@@ -20,10 +20,12 @@ mod rotation;
 mod rows;
 mod tile;
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::isa::{Isa, Level};
-use super::{Cpu, Disjoint, math};
+use super::lanes::{LANES, Lanes, with_lanes};
+use super::{Cpu, Disjoint};
 use crate::{Epilogue, Matrix};
 use layout::Encoding;
 pub use pack::{PACKING_VERSION, Packed, SharedBytes};
@@ -38,6 +40,46 @@ pub(super) const MAX_BAND_ROWS: usize = 96;
 const BAND_BYTES: usize = 256 * 1024;
 /// Products with fewer multiplications finish before a second thread could join in.
 const SHARED_WORK: usize = 64 * 1024;
+
+/// One row of a block.
+pub(super) type BlockRow<V> = [V; BLOCK_WIDTH / LANES];
+
+/// Aligned, since a vector that straddles two cache lines costs two accesses.
+#[repr(align(64))]
+struct Block([f32; MAX_BAND_ROWS * BLOCK_WIDTH]);
+
+thread_local! {
+    static SPARE_BLOCK: Cell<Option<Box<Block>>> = const { Cell::new(None) };
+}
+
+#[inline(always)]
+pub(super) fn load_block_row<V: Lanes>(values: &[f32], padding: f32) -> BlockRow<V> {
+    let mut row = [V::splat(padding); _];
+    for (index, lanes) in row.iter_mut().enumerate() {
+        *lanes = V::load_or(&values[values.len().min(index * LANES)..], padding);
+    }
+    row
+}
+
+#[inline(always)]
+pub(super) fn store_block_row<V: Lanes>(row: BlockRow<V>, out: &mut [f32]) {
+    for (index, lanes) in row.into_iter().enumerate() {
+        let start = out.len().min(index * LANES);
+        lanes.store(&mut out[start..]);
+    }
+}
+
+/// `row += values`
+#[inline(always)]
+pub(super) fn add_to_block_row<V: Lanes>(row: &mut BlockRow<V>, values: &[f32]) {
+    let values = match values.first_chunk::<BLOCK_WIDTH>() {
+        Some(whole) => load_block_row::<V>(whole, 0.0),
+        None => load_block_row::<V>(values, 0.0),
+    };
+    for (lanes, &value) in row.iter_mut().zip(&values) {
+        *lanes = *lanes + value;
+    }
+}
 
 /// Encoded inputs and the weights that they will meet.
 pub(super) struct Product<'a> {
@@ -61,32 +103,31 @@ impl Product<'_> {
     }
 
     /// Computes one band times the `part`th of `parts` runs of blocks. Each row of each block
-    /// goes to `consume(row, first output, values)`, in order of output.
+    /// goes to `consume(row, outputs, values)`, in order of output. A short block has padding.
     #[inline(always)]
-    pub fn sweep(
+    pub fn sweep<V: Lanes>(
         &self,
         band: Range<usize>,
         (part, parts): (usize, usize),
-        mut consume: impl FnMut(usize, usize, &mut [f32]),
+        mut consume: impl FnMut(usize, Range<usize>, BlockRow<V>),
     ) {
         let scales = self.weights.scales();
-        let mut block = [0.0; MAX_BAND_ROWS * BLOCK_WIDTH];
+        let mut block = SPARE_BLOCK.take().unwrap_or_else(|| Box::new(Block([0.0; _])));
         for index in self.blocks() * part / parts..self.blocks() * (part + 1) / parts {
             let outputs =
                 index * BLOCK_WIDTH..self.weights.outputs().min((index + 1) * BLOCK_WIDTH);
-            self.fill_block(band.clone(), outputs.clone(), &mut block);
-            for (row, values) in band.clone().zip(block.chunks_exact_mut(BLOCK_WIDTH)) {
-                let values = &mut values[..outputs.len()];
-                if let Some(scales) = scales.get(outputs.clone()) {
-                    let row_scale = self.inputs.scale(row);
-                    values
-                        .iter_mut()
-                        .zip(scales)
-                        .for_each(|(sum, scale)| *sum *= row_scale * scale);
+            self.fill_block(band.clone(), outputs.clone(), &mut block.0);
+            let scales = load_block_row::<V>(scales.get(outputs.clone()).unwrap_or(&[]), 1.0);
+            for (row, sums) in band.clone().zip(block.0.as_chunks::<BLOCK_WIDTH>().0) {
+                let row_scale = V::splat(self.inputs.scale(row));
+                let mut values = load_block_row::<V>(sums, 0.0);
+                for (value, &scale) in values.iter_mut().zip(&scales) {
+                    *value = *value * (row_scale * scale);
                 }
-                consume(row, outputs.start, values);
+                consume(row, outputs.clone(), values);
             }
         }
+        SPARE_BLOCK.set(Some(block));
     }
 
     fn fill_block(&self, band: Range<usize>, outputs: Range<usize>, block: &mut [f32]) {
@@ -183,49 +224,48 @@ impl Cpu {
         let parts = if worth_sharing { self.threads().min(product.blocks()) } else { 1 };
         let out = Disjoint::new(out);
         self.pool.for_each(product.bands() * parts, |task| {
-            self.isa.vectorised(
+            with_lanes!(self.isa, V => product.sweep::<V>(
+                product.band(task / parts),
+                (task % parts, parts),
                 #[inline(always)]
-                || {
-                    product.sweep(
-                        product.band(task / parts),
-                        (task % parts, parts),
-                        #[inline(always)]
-                        |row, first, sums| {
-                            let place = row * width + first..row * width + first + sums.len();
-                            // SAFETY: each task has its own rows and outputs.
-                            let out = unsafe { out.part(place.clone()) };
-                            finish(&epilogue, sums, first, place, out);
-                        },
-                    )
+                |row, outputs, sums| {
+                    let place = row * width + outputs.start..row * width + outputs.end;
+                    // SAFETY: each task has its own rows and outputs.
+                    let out = unsafe { out.part(place.clone()) };
+                    finish(&epilogue, sums, outputs, place, out);
                 },
-            );
+            ));
         });
     }
 }
 
 #[inline(always)]
-fn finish(
+fn finish<V: Lanes>(
     epilogue: &Epilogue,
-    sums: &[f32],
-    first_output: usize,
+    mut row: BlockRow<V>,
+    outputs: Range<usize>,
     place: Range<usize>,
     out: &mut [f32],
 ) {
     // The next block's places arrive while its tiles are computed.
     prefetch_beyond(out, BLOCK_WIDTH);
+    for lanes in &mut row {
+        *lanes = *lanes * V::splat(epilogue.scale);
+    }
     if epilogue.accumulate {
-        math::add_scaled(out, epilogue.scale, sums);
-    } else {
-        out.iter_mut().zip(sums).for_each(|(out, sum)| *out = epilogue.scale * sum);
+        add_to_block_row(&mut row, out);
     }
     if let Some(bias) = epilogue.bias {
-        math::add_scaled(out, 1.0, &bias[first_output..][..sums.len()]);
+        add_to_block_row(&mut row, &bias[outputs]);
     }
     if let Some(activation) = epilogue.activation {
-        math::activate(activation, out);
+        for lanes in &mut row {
+            *lanes = lanes.activate(activation);
+        }
     }
     if let Some(residual) = epilogue.residual {
         prefetch_beyond(&residual[place.clone()], BLOCK_WIDTH);
-        math::add_scaled(out, 1.0, &residual[place]);
+        add_to_block_row(&mut row, &residual[place]);
     }
+    store_block_row(row, out);
 }

@@ -6,13 +6,14 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::layout::{Encoding, Layout};
 use super::prefetch::{LINES_AHEAD, prefetch_beyond};
-use super::rotation::rotate;
+use super::rotation::rotate_into;
 use crate::Matrix;
-use crate::cpu::{Cpu, math};
+use crate::cpu::lanes::with_lanes;
+use crate::cpu::{Cpu, Pages, math};
 
 /// The largest i16 input.
 const WIDE_LEVELS: f32 = 4095.0;
@@ -27,13 +28,20 @@ const TRAILER: usize = 16;
 const ROWS_PER_TASK: usize = 16;
 
 thread_local! {
-    static SPARE_WORDS: Cell<Vec<u32>> = const { Cell::new(Vec::new()) };
-    static SPARE_VALUES: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
+    static SPARE_WORDS: Cell<Pages> = Cell::default();
+    /// For transposed rows, and for a rotated one.
+    static SPARE_VALUES: Cell<(Vec<f32>, Pages)> = Cell::default();
+}
+
+fn grow(pages: &mut Pages, words: usize) {
+    if pages.as_ref().len() < 4 * words.max(1) {
+        *pages = Pages::zeroed(4 * words.next_power_of_two());
+    }
 }
 
 /// Rows of one 32-bit word for each step.
 pub(in crate::cpu) struct EncodedRows {
-    words: Vec<u32>,
+    words: Pages,
     pub(super) rows: usize,
     pub(super) first_step: usize,
     pub(super) steps: usize,
@@ -45,12 +53,12 @@ impl EncodedRows {
     }
 
     pub(super) fn words(&self, rows: Range<usize>) -> &[u32] {
-        &self.words[rows.start * self.stride()..rows.end * self.stride()]
+        &cast_slice(self.words.as_ref())[rows.start * self.stride()..rows.end * self.stride()]
     }
 
     #[inline(always)]
     pub(super) fn scale(&self, row: usize) -> f32 {
-        f32::from_bits(self.words[row * self.stride() + self.steps + 1])
+        f32::from_bits(self.words(row..row + 1)[self.steps + 1])
     }
 }
 
@@ -72,38 +80,31 @@ impl Cpu {
         let steps = layout.steps(depth.len());
         let stride = steps + TRAILER;
         let mut words = SPARE_WORDS.take();
-        words.resize(words.len().max(x.rows() * stride), 0);
+        grow(&mut words, x.rows() * stride);
 
-        self.pool.for_chunks(
-            &mut words[..x.rows() * stride],
-            ROWS_PER_TASK * stride,
-            |task, out| {
-                let rows = task * ROWS_PER_TASK..task * ROWS_PER_TASK + out.len() / stride;
-                let mut copy = SPARE_VALUES.take();
-                let copied = x.is_transposed() || layout.encoding.is_integer();
-                if copied {
-                    copy_rows(x, rows.clone(), depth.clone(), &mut copy);
-                }
-                for (offset, out) in out.chunks_exact_mut(stride).enumerate() {
-                    let place = offset * depth.len()..(offset + 1) * depth.len();
-                    self.isa.vectorised(
-                        #[inline(always)]
-                        || {
-                            if layout.encoding.is_integer() {
-                                rotate(&mut copy[place.clone()]);
-                            }
-                            let values = if copied {
-                                &copy[place]
-                            } else {
-                                x.line(rows.start + offset, depth.clone())
-                            };
-                            encode_row(layout.encoding, values, out);
-                        },
-                    );
-                }
-                SPARE_VALUES.set(copy);
-            },
-        );
+        let used = &mut cast_slice_mut(words.as_mut())[..x.rows() * stride];
+        self.pool.for_chunks(used, ROWS_PER_TASK * stride, |task, out| {
+            let rows = task * ROWS_PER_TASK..task * ROWS_PER_TASK + out.len() / stride;
+            let (mut copy, mut scratch) = SPARE_VALUES.take();
+            if x.is_transposed() {
+                copy_rows(x, rows.clone(), depth.clone(), &mut copy);
+            }
+            grow(&mut scratch, depth.len());
+            let rotated = &mut cast_slice_mut(scratch.as_mut())[..depth.len()];
+            for (offset, out) in out.chunks_exact_mut(stride).enumerate() {
+                let values = match x.is_transposed() {
+                    true => &copy[offset * depth.len()..][..depth.len()],
+                    false => x.line(rows.start + offset, depth.clone()),
+                };
+                with_lanes!(self.isa, V => if layout.encoding.is_integer() {
+                    rotate_into::<V>(values, rotated);
+                    encode_row(layout.encoding, rotated, out)
+                } else {
+                    encode_row(layout.encoding, values, out)
+                });
+            }
+            SPARE_VALUES.set((copy, scratch));
+        });
         EncodedRows { words, rows: x.rows(), first_step: layout.steps(depth.start), steps }
     }
 }
