@@ -68,7 +68,10 @@ fn describe(summary: &Summary, path: &Path) -> Result<String, fmt::Error> {
         } else {
             let device = if clock == Clock::Gpu { "GPU" } else { "CPU" };
             let elapsed = summary.elapsed.as_secs_f64();
-            writeln!(text, "kernels on the {device} took {seconds:.3} s of {elapsed:.3} s:")?;
+            writeln!(
+                text,
+                "kernels on the {device} took {seconds:.3} s in all, in a run of {elapsed:.3} s:"
+            )?;
             writeln!(
                 text,
                 "kernel                   calls   total ms   share    mean µs    GOP/s"

@@ -151,9 +151,10 @@ fn parsing_and_commands_without_a_model_are_traced() {
 }
 
 #[test]
-fn a_workers_slice_lies_within_its_kernels() {
+fn a_workers_slice_lies_within_its_kernels_when_batches_run_side_by_side() {
     let desk = Desk::new();
-    let arguments = format!("bench train --model {TINY_BART} --steps 1 --threads 2 --profile t");
+    fs::write(desk.path("essay.txt"), TEXT.repeat(80)).unwrap();
+    let arguments = format!("bench decode essay.txt --model {TINY_BART} --threads 3 --profile t");
     // A worker is not woken for certain before its caller has done all the tasks.
     let workers_and_slices = (0..20).find_map(|_| {
         succeeds(&mut desk.command(emend(), &arguments));

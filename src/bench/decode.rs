@@ -1,6 +1,5 @@
 //! `emend bench decode`
 
-use std::iter::repeat_n;
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
@@ -69,12 +68,12 @@ fn decode(
     let in_a_call = if search.batch_size == Some(1) { 1 } else { sentences.len() };
     let mut best = Vec::with_capacity(sentences.len());
     for sentences in sentences.chunks(in_a_call) {
-        let mut started = Instant::now();
-        let rewrites = generator.rewrite_reporting(sentences, search, |finished| {
-            latencies.extend(repeat_n(started.elapsed().as_secs_f64(), finished));
-            started = Instant::now();
-        })?;
-        best.extend(rewrites.into_iter().map(|mut ranked| ranked.swap_remove(0)));
+        let started = Instant::now();
+        for (mut ranked, batch_time) in generator.rewrite_timed(sentences, search)? {
+            let latency = if in_a_call == 1 { started.elapsed() } else { batch_time };
+            latencies.push(latency.as_secs_f64());
+            best.push(ranked.swap_remove(0));
+        }
     }
     Ok(best)
 }

@@ -8,10 +8,10 @@ use std::fmt::{self, Write as _};
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::Work;
@@ -24,24 +24,32 @@ const CLOSING: &str = "\n]}\n";
 /// Some 150 MB, which a viewer in a browser can still hold.
 pub const MOST_SLICES: u64 = 1_000_000;
 const BUFFER_BYTES: usize = 1 << 16;
-const GPU_TRACK: u32 = 1;
+const GPU_TRACK: usize = 1;
 
 /// A row of the viewer.
 pub(super) struct Track {
-    id: u32,
+    id: usize,
     name: String,
 }
 
 impl Track {
     pub fn of_this_thread() -> Arc<Self> {
-        static NEXT: AtomicU32 = AtomicU32::new(GPU_TRACK + 1);
         thread_local! {
-            static TRACK: Arc<Track> = Arc::new(Track {
-                id: NEXT.fetch_add(1, Ordering::Relaxed),
-                name: thread::current().name().unwrap_or("thread").to_owned(),
-            });
+            static TRACK: Arc<Track> = Track::vacant(thread::current().name().unwrap_or("thread"));
         }
         TRACK.with(Arc::clone)
+    }
+
+    /// Threads come and go, so one takes over the track of a namesake that has ended.
+    fn vacant(name: &str) -> Arc<Self> {
+        static TRACKS: Mutex<Vec<Arc<Track>>> = Mutex::new(Vec::new());
+        let mut tracks = TRACKS.lock();
+        let is_vacant = |track: &&Arc<Self>| track.name == name && Arc::strong_count(track) == 1;
+        tracks.iter().find(is_vacant).cloned().unwrap_or_else(|| {
+            let track = Arc::new(Self { id: GPU_TRACK + 1 + tracks.len(), name: name.into() });
+            tracks.push(track.clone());
+            track
+        })
     }
 
     pub fn of_gpu(name: String) -> Self {
@@ -100,7 +108,7 @@ pub(super) struct Trace {
     process: u32,
     origin: Instant,
     /// Where the last slice of each track ended.
-    track_ends: HashMap<u32, Instant>,
+    track_ends: HashMap<usize, Instant>,
     room: u64,
     full_since: Option<Instant>,
     left_out: u64,
@@ -136,7 +144,7 @@ impl Trace {
         self.add_name("process_name", None, name);
     }
 
-    fn add_name(&mut self, of: &str, track: Option<u32>, name: &str) {
+    fn add_name(&mut self, of: &str, track: Option<usize>, name: &str) {
         let mut event =
             json!({ "ph": "M", "name": of, "pid": self.process, "args": { "name": name } });
         track.into_iter().for_each(|track| event["tid"] = track.into());
@@ -169,7 +177,7 @@ impl Trace {
         }
     }
 
-    fn format(&mut self, track: u32, slice: Slice) -> fmt::Result {
+    fn format(&mut self, track: usize, slice: Slice) -> fmt::Result {
         let Slice { label, category, work, start, end } = slice;
         let (out, process, category) = (&mut self.buffer, self.process, category.name());
         let (ts, dur) = (Microseconds(start - self.origin), Microseconds(end - start));

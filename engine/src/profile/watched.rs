@@ -6,7 +6,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use emend_kernels::cpu::SharedBytes;
+use emend_kernels::cpu::{Cpu, SharedBytes};
 use emend_kernels::cuda::Cuda;
 use emend_kernels::{Activation, AdamW, Direction, Dropout, Matrix, Precision};
 
@@ -62,6 +62,7 @@ macro_rules! pass_on {
 impl Backend for Watched {
     pass_on! {
         fn cuda() -> Option<&Cuda>;
+        fn cpu() -> Option<&Cpu>;
         fn expect_precision(precision: Precision) -> Result<()>;
         fn inference_precision() -> Precision;
         fn training_precision() -> Precision;

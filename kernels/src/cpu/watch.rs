@@ -1,20 +1,28 @@
-//! Lets a profiler see when the pool's threads are at work.
+//! Lets a profiler see when the pool's workers are at work.
 
 use std::sync::OnceLock;
+use std::thread::{self, ThreadId};
 use std::time::Instant;
 
-static WATCHER: OnceLock<fn(Instant)> = OnceLock::new();
+/// Is told, by a thread that ends another's task, whose it was and when it began.
+type Watcher = fn(ThreadId, Instant);
 
-/// From now on, a thread that ends a shared task tells `watcher` when it began. The first stays.
-pub fn watch_tasks(watcher: fn(Instant)) {
+static WATCHER: OnceLock<Watcher> = OnceLock::new();
+
+/// The first watcher stays for good.
+pub fn watch_tasks(watcher: Watcher) {
     WATCHER.get_or_init(|| watcher);
 }
 
-#[inline(always)]
-pub(super) fn watched(task: impl FnOnce()) {
-    let watch = WATCHER.get().map(|watcher| (watcher, Instant::now()));
-    task();
-    if let Some((watcher, started)) = watch {
-        watcher(started);
+/// Wraps the `task` of a job that this thread is about to share.
+pub(super) fn watched(task: impl Fn(usize) + Sync) -> impl Fn(usize) + Sync {
+    let watch = WATCHER.get().map(|watcher| (watcher, thread::current().id()));
+    move |index| {
+        let helping = watch.filter(|&(_, caller)| caller != thread::current().id());
+        let begun = helping.map(|watch| (watch, Instant::now()));
+        task(index);
+        if let Some(((watcher, caller), start)) = begun {
+            watcher(caller, start);
+        }
     }
 }

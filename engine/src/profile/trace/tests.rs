@@ -64,3 +64,14 @@ fn a_failed_write_is_reported_at_the_end() {
     trace.flush();
     assert!(trace.end().is_err() && times(&file).is_empty());
 }
+
+#[test]
+fn threads_share_a_track_only_one_after_another() {
+    let track = || {
+        let thread = thread::Builder::new().name("namesake".into());
+        thread.spawn(Track::of_this_thread).unwrap().join().unwrap()
+    };
+    let held = track();
+    let first = track().id;
+    assert!(first != held.id && track().id == first);
+}
