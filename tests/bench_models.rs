@@ -135,7 +135,7 @@ fn faulty_training_is_refused() {
     fails(train("train").arg(pairs.path()), &format!("{}, line 2", pairs.path().display()));
     fails(train("train").arg(file_of("").path()), "no sentences");
     fails(&mut train("train --full --precision int8"), "int8 training is for LoRA");
-    fails(&mut bench(emend(), tiny_parser(), "train"), "is a parser, not a corrector");
+    fails(&mut bench(emend(), tiny_parser().path(), "train"), "is a parser, not a corrector");
     for misuse in ["train --steps 0", "train --lora-rank 0", "train --full --lora-rank 4"] {
         assert_eq!(train(misuse).output().unwrap().status.code(), Some(2), "{misuse}");
     }

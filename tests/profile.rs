@@ -164,7 +164,8 @@ fn a_workers_slice_lies_within_its_kernels_when_batches_run_side_by_side() {
     });
     let (workers, others) = workers_and_slices.unwrap();
     for worker @ Slice { nanoseconds: [start, end], .. } in &workers {
-        assert!(worker.track == "emend-1" && worker.sizes["busy_ns"].as_u64() <= Some(end - start));
+        assert!(worker.track.starts_with("emend-"));
+        assert!(worker.sizes["busy_ns"].as_u64() <= Some(end - start));
         let is_around = |slice: &Slice| {
             let [from, to] = slice.nanoseconds;
             from <= *start && *end <= to && slice.path.ends_with(&worker.path)
@@ -257,7 +258,7 @@ mod on_the_simulator {
     #[test]
     fn kernels_in_a_captured_graph_are_left_untimed() {
         let desk = Desk::new();
-        let arguments = "bench kernels --tiny cross_entropy --device cuda --profile trace.json";
+        let arguments = "bench kernels --tiny attention forward --device cuda --profile trace.json";
         succeeds(&mut desk.command(simulated(), arguments));
         let slices = desk.slices("trace.json");
         let count = |category| slices.iter().filter(|slice| slice.category == category).count();
