@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use emend_infer::{Corrector, Generator, RerankerFile, Search};
+use emend_infer::{Corrector, RerankerFile, Search};
 use emend_models::{DEFAULT_MODEL, DEFAULT_SYNGEC};
 use emend_text::lines;
 use emend_text::output::{self, Printer};
@@ -143,7 +143,7 @@ pub fn run(mut args: Args) -> Result<()> {
         for model in models.iter_mut().filter(|model| args.syntax && **model == DEFAULT_MODEL) {
             *model = DEFAULT_SYNGEC;
         }
-        let generator = Generator::load_ensemble(&models, device, precision)?;
+        let generator = args.model.open_generator(&models, device, precision)?;
         ensure!(
             !args.syntax || generator.has_syntax(),
             "{} has no DepGCN, which --syntax needs",

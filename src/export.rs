@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use emend_engine::{Device, Isa, Precision};
 use emend_models::tensor_file::Storage;
-use emend_models::{Bart, DEFAULT_MODEL, Loader, Pretrained, Tuning};
+use emend_models::{DEFAULT_MODEL, Loader, Pretrained, Seq2Seq, Tuning};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,6 +31,6 @@ pub fn run(args: Args) -> Result<()> {
     let device = Device::cpu(Isa::best(), 1)?;
     // Loading for full fine-tuning merges any adapter and keeps every tensor in f32.
     let mut loader = Loader::new(&files, &device, Precision::F32, Tuning::Full)?;
-    Bart::load(&mut loader, files.config()?)?;
+    Seq2Seq::load(&mut loader, files.config()?)?;
     loader.finish()?.save(&files, &args.out, Storage::F32)
 }

@@ -8,7 +8,7 @@ use std::{env, thread};
 use anyhow::{Result, anyhow};
 use clap::error::ErrorKind;
 use emend_engine::{Device, Error, GpuError, Isa, Precision};
-use emend_infer::Parser;
+use emend_infer::{Generator, Parser};
 use emend_models::DEFAULT_MODEL;
 
 /// Forces a slower instruction set, so that one machine can run each path.
@@ -115,6 +115,9 @@ pub struct ModelOptions {
     /// A model or adapter: a folder, or a Hugging Face hub name. Several correctors make an ensemble
     #[arg(long = "model", value_name = "NAME|DIR", default_value = DEFAULT_MODEL)]
     models: Vec<String>,
+    /// What a corrector reads before each sentence, such as "grammar: " [default: the model's own]
+    #[arg(long, value_name = "TEXT")]
+    prefix: Option<String>,
     /// The precision of matrix products: f32, bf16 or int8 [default: int8, and bf16 on a GPU]
     #[arg(long)]
     precision: Option<Precision>,
@@ -122,16 +125,33 @@ pub struct ModelOptions {
     device: DeviceOptions,
 }
 
-pub fn load_parser(models: &[&str], device: &Device, precision: Precision) -> Result<Parser> {
-    let [model] = models else {
-        misuse("--model names one parser: only correctors make an ensemble")
-    };
-    Parser::load(model, device, precision)
-}
-
 impl ModelOptions {
     pub fn parser(&self) -> Result<Parser> {
-        self.load(load_parser)
+        self.load(|models, device, precision| self.open_parser(models, device, precision))
+    }
+
+    pub fn open_parser(
+        &self,
+        models: &[&str],
+        device: &Device,
+        precision: Precision,
+    ) -> Result<Parser> {
+        let [model] = models else {
+            misuse("--model names one parser: only correctors make an ensemble")
+        };
+        if self.prefix.is_some() {
+            misuse("--prefix is for correctors, not parsers");
+        }
+        Parser::load(model, device, precision)
+    }
+
+    pub fn open_generator(
+        &self,
+        models: &[&str],
+        device: &Device,
+        precision: Precision,
+    ) -> Result<Generator> {
+        Generator::load_with_prefix(models, self.prefix.as_deref(), device, precision)
     }
 
     pub fn load<T>(&self, open: impl Fn(&[&str], &Device, Precision) -> Result<T>) -> Result<T> {

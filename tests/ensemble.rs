@@ -9,8 +9,8 @@ use std::process::Command;
 use common::{TINY_BART, emend, fails, succeeds};
 use emend_engine::{Device, Isa, Loss, Pass, Precision};
 use emend_infer::{Generator, Search};
-use emend_models::bart::Source;
-use emend_models::{Bart, Loader, Pretrained, Tuning};
+use emend_models::seq2seq::Source;
+use emend_models::{Loader, Pretrained, Seq2Seq, Tuning};
 use serde_json::Value;
 use tempfile::{TempDir, tempdir};
 
@@ -53,7 +53,7 @@ fn probabilities(model: &str, source: &str, target: &str) -> Vec<f64> {
     let (files, device) = (Pretrained::open(model, None).unwrap(), cpu(1));
     let (config, tokenizer) = (files.config().unwrap(), files.tokenizer().unwrap());
     let mut loader = Loader::new(&files, &device, Precision::F32, Tuning::Frozen).unwrap();
-    let model = Bart::load(&mut loader, config).unwrap();
+    let model = Seq2Seq::load(&mut loader, config).unwrap();
     let source = Source::new(source, &tokenizer, config).unwrap();
     let target = config.frame(&tokenizer.encode(target).unwrap());
     let loss = |end: usize| {

@@ -27,7 +27,7 @@ pub use emend_kernels::cuda::{
 pub use emend_kernels::{Activation, AdamW, Adjacency, Candidate, Precision, Span};
 pub use group::Group;
 pub use ops::{
-    AttentionPlan, Biaffine, Choices, GraphPlan, LinearOptions, Logits, Loss, Messages,
+    AttentionPlan, Biaffine, Choices, GraphPlan, LinearOptions, Logits, Loss, Messages, Scoring,
     SentencePlan,
 };
 pub use optimiser::OptimiserState;

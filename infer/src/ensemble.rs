@@ -4,17 +4,21 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use emend_engine::{Device, Precision};
-use emend_models::bart::{Config, Source};
+use emend_models::seq2seq::{Config, Source};
 use emend_models::syntax::DepGcn;
-use emend_models::{Bart, Loader, Pretrained, Tokenizer, Tuning};
+use emend_models::{Loader, Pretrained, Seq2Seq, Tokenizer, Tuning};
 
 use crate::Parser;
 
-/// The longest sentence, in subword tokens. Correctors train on far shorter ones.
+/// The longest sentence, in subword tokens, with any prefix. Correctors train on far shorter ones.
 const MAX_SOURCE_TOKENS: usize = 200;
 
+fn source_limit(config: &Config) -> usize {
+    MAX_SOURCE_TOKENS.min(config.max_position_embeddings - 1)
+}
+
 pub(crate) struct Member {
-    pub model: Bart,
+    pub model: Seq2Seq,
     tokenizer: Tokenizer,
     /// Which of the ensemble's parsers a SynGEC model reads.
     parser: Option<usize>,
@@ -25,7 +29,7 @@ impl Member {
         let config = self.model.config();
         let source = Source::new(sentence, &self.tokenizer, config)?;
         let tokens = source.tokens.len();
-        let limit = MAX_SOURCE_TOKENS.min(config.max_position_embeddings - 1);
+        let limit = source_limit(config);
         ensure!(tokens <= limit, "a sentence has {tokens} tokens, and the limit is {limit}");
         Ok(source)
     }
@@ -39,11 +43,12 @@ pub(crate) struct Ensemble {
 }
 
 /// A corrector's files, checked but not yet loaded.
-fn open(name: &str) -> Result<(Pretrained, Tokenizer)> {
-    let files = Pretrained::open(name, None)?;
+fn open(name: &str, prefix: Option<&str>) -> Result<(Pretrained, Tokenizer)> {
+    let files = Pretrained::open(name, None)?.with_prefix(prefix);
     ensure!(files.parser_config().is_none(), "{name} is a parser, not a corrector");
-    files.config()?;
-    let tokenizer = files.tokenizer()?;
+    let (config, tokenizer) = (files.config()?, files.tokenizer()?);
+    let (tokens, limit) = (tokenizer.encode(&config.prefix)?.len(), source_limit(config) / 2);
+    ensure!(tokens <= limit, "the prefix has {tokens} tokens, and the limit is {limit}");
     Ok((files, tokenizer))
 }
 
@@ -58,9 +63,14 @@ fn expect_alike(a: &(Pretrained, Tokenizer), b: &(Pretrained, Tokenizer)) -> Res
 }
 
 impl Ensemble {
-    pub fn load(names: &[&str], device: &Device, precision: Precision) -> Result<Self> {
+    pub fn load(
+        names: &[&str],
+        prefix: Option<&str>,
+        device: &Device,
+        precision: Precision,
+    ) -> Result<Self> {
         ensure!(!names.is_empty(), "an ensemble needs at least one model");
-        let opened = names.iter().map(|name| open(name)).collect::<Result<Vec<_>>>()?;
+        let opened = names.iter().map(|name| open(name, prefix)).collect::<Result<Vec<_>>>()?;
         for (name, other) in names.iter().zip(&opened).skip(1) {
             expect_alike(&opened[0], other)
                 .with_context(|| format!("{} and {name} cannot be an ensemble", names[0]))?;
@@ -70,7 +80,7 @@ impl Ensemble {
         for (name, (files, tokenizer)) in names.iter().zip(opened) {
             let mut loader = Loader::new(&files, device, precision, Tuning::Frozen)?;
             let (config, mut parser, mut syntax) = (files.config()?, None, None);
-            let corrector = Bart::load(&mut loader, config)?;
+            let corrector = Seq2Seq::load(&mut loader, config)?;
             if let Some((settings, files)) = files.syntax()? {
                 syntax = Some(DepGcn::load(&mut loader, &settings, config, 0)?);
                 // Hashing a parser would only delay a lone model's start.
@@ -97,6 +107,12 @@ impl Ensemble {
         configs.fold(self.members[0].model.config(), |a, b| {
             std::cmp::min_by_key(a, b, |config| config.max_position_embeddings)
         })
+    }
+
+    /// Each member's, where it has one.
+    pub fn prefixes(&self) -> impl Iterator<Item = &str> {
+        let prefixes = self.members.iter().map(|member| &*member.model.config().prefix);
+        prefixes.filter(|prefix| !prefix.is_empty())
     }
 
     pub fn has_syntax(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use emend_engine::{Device, Error, Pass, Precision};
-use emend_models::bart::Source;
+use emend_models::seq2seq::Source;
 use emend_text::language::Language;
 use emend_text::rewrite::{Piece, Rewrite};
 
@@ -26,8 +26,18 @@ impl Generator {
     /// Each step follows the mean of the models' probabilities. They must share their vocabulary,
     /// and the tokens that frame a sentence.
     pub fn load_ensemble(models: &[&str], device: &Device, precision: Precision) -> Result<Self> {
+        Self::load_with_prefix(models, None, device, precision)
+    }
+
+    /// The models read `prefix` before each sentence, in place of any that they were saved with.
+    pub fn load_with_prefix(
+        models: &[&str],
+        prefix: Option<&str>,
+        device: &Device,
+        precision: Precision,
+    ) -> Result<Self> {
         device.expect_precision(precision)?;
-        let ensemble = Ensemble::load(models, device, precision)?;
+        let ensemble = Ensemble::load(models, prefix, device, precision)?;
         Ok(Self { ensemble, device: device.clone(), precision })
     }
 
@@ -66,18 +76,18 @@ impl Generator {
         let sources = self.ensemble.sources(sentences)?;
         // Sentences of one length finish together, which keeps a batch full to its end.
         let mut order: Vec<usize> = (0..sources.len()).collect();
-        order.sort_by_key(|&index| sources[index][0].tokens.len());
+        order.sort_by_key(|&index| sources[index][0].copy().len());
 
         let mut rewrites = vec![Vec::new(); sources.len()];
         let mut limits = if self.device.is_gpu() { Limits::GPU } else { Limits::CPU };
         limits.sentences = search.batch_size.unwrap_or(limits.sentences);
         let mut waiting = &order[..];
         while !waiting.is_empty() {
-            let needs =
-                waiting.iter().map(|&index| sources[index][0].tokens.len()).map(|tokens| Need {
-                    tokens,
-                    cache_rows: beam * search::length_limit(self.ensemble.config(), tokens),
-                });
+            let needs = waiting.iter().map(|&index| &sources[index][0]).map(|source| Need {
+                tokens: source.tokens.len(),
+                cache_rows: beam
+                    * search::length_limit(self.ensemble.config(), source.copy().len()),
+            });
             let (size, cache_rows) = limits.next_batch(needs);
             let batch: Vec<&[Source]> =
                 waiting[..size].iter().map(|&index| &sources[index][..]).collect();
@@ -95,12 +105,27 @@ impl Generator {
                     for (&index, found) in waiting.iter().zip(outcome?) {
                         let spelled = found.iter().map(|hypothesis| self.spell(hypothesis));
                         rewrites[index] = spelled.collect::<Result<_>>()?;
+                        self.restore(&mut rewrites[index], sentences[index], &sources[index][0])?;
                     }
                     waiting = &waiting[size..];
                 }
             }
         }
         Ok(rewrites)
+    }
+
+    /// Takes out what is not the sentence's, and puts back what the tokenizer lost of it.
+    fn restore(&self, rewrites: &mut [Rewrite], sentence: &str, source: &Source) -> Result<()> {
+        let tokenizer = self.ensemble.tokenizer();
+        for prefix in self.ensemble.prefixes() {
+            let prefix = tokenizer.reading(prefix)?;
+            rewrites.iter_mut().for_each(|rewrite| rewrite.remove_echo(&prefix, sentence));
+        }
+        if tokenizer.is_lossy() {
+            let (reading, _) = tokenizer.decode(source.copy())?;
+            rewrites.iter_mut().for_each(|rewrite| rewrite.restore(sentence, &reading));
+        }
+        Ok(())
     }
 
     fn spell(&self, hypothesis: &Hypothesis) -> Result<Rewrite> {

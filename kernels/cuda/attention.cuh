@@ -1,4 +1,4 @@
-// What the attention kernels share: softmax(Q·Kᵀ / √d)·V for each head of each sentence.
+// What the attention kernels share: softmax(scale · Q·Kᵀ + bias)·V for each head of each sentence.
 //
 // Sentences are packed end to end, a row for each token, with the heads side by side. The grid is
 // (span, group of heads, query or key tile), and each warp has one head. Warps never cooperate.
@@ -7,17 +7,30 @@
 #include "reduce.cuh"
 #include "span.cuh"
 
+DEVICE int own_head() { return blockIdx.y * (blockDim.x / WARP) + threadIdx.x / WARP; }
+
 struct Attention {
     const float *queries, *keys, *values;
     const Span* spans;
     // The row of each key, when keys are scattered in a cache; or null.
     const int* key_rows;
+    // A column for each head, and a row for each offset of a key from its query, from −reach to
+    // reach. Farther keys share the first and last rows. Or null.
+    const float* bias;
+    int reach;
     int heads, head_width;
+    float scale;
     // A span's queries are its last positions, and none sees a later one.
     unsigned causal;
 
     DEVICE int width() const { return heads * head_width; }
-    DEVICE float scale() const { return 1.0f / sqrtf(float(head_width)); }
+
+    // From the product q·k of a span's query and key, for this warp's head.
+    DEVICE float score(const Span& span, int query, int key, float product) const {
+        if (!bias) return scale * product;
+        int offset = min(max(key - (span.keys - span.queries + query), -reach), reach);
+        return fmaf(scale, product, bias[(reach + offset) * heads + own_head()]);
+    }
 
     DEVICE int visible_keys(const Span& span, int query) const {
         return causal ? span.keys - span.queries + query + 1 : span.keys;
@@ -37,8 +50,6 @@ struct AttentionGradients {
     SoftmaxSummary* summaries;
     float *queries, *keys, *values;
 };
-
-DEVICE int own_head() { return blockIdx.y * (blockDim.x / WARP) + threadIdx.x / WARP; }
 
 // A softmax that sees its scores a few at a time (Milakov and Gimelshein, 2018).
 struct OnlineSoftmax {

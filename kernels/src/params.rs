@@ -82,6 +82,8 @@ pub struct Attention<'a> {
     pub causal: bool,
     /// The row of each key, when keys are scattered in a cache. Beams share rows this way.
     pub key_rows: Option<&'a [u32]>,
+    /// Multiplies `q·k`.
+    pub scale: f32,
 }
 
 impl Attention<'_> {
@@ -97,6 +99,17 @@ impl Attention<'_> {
         } else {
             span.keys as usize
         }
+    }
+
+    /// Where a position bias of `length` values has the one for this query and key.
+    ///
+    /// It has a column for each head, and a row for each offset of a key from its query, with zero
+    /// in the middle. Farther keys share its first and last rows. Queries are a span's last positions.
+    #[inline(always)]
+    pub fn bias_index(&self, length: usize, span: &Span, [query, key, head]: [usize; 3]) -> usize {
+        let rows = length / self.heads;
+        let ahead = key + span.queries as usize + rows / 2;
+        ahead.saturating_sub(span.keys as usize + query).min(rows - 1) * self.heads + head
     }
 
     #[inline(always)]

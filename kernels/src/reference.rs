@@ -30,6 +30,12 @@ pub fn activate(activation: Activation, x: &[f64]) -> Vec<f64> {
     x.iter().map(apply).collect()
 }
 
+/// `gelu(gate) · x`, with the tanh form of GELU that T5 was trained with.
+pub fn gated_gelu(gate: &[f64], x: &[f64]) -> Vec<f64> {
+    let inner = |g: f64| std::f64::consts::FRAC_2_PI.sqrt() * (g + 0.044715 * g.powi(3));
+    gate.iter().zip(x).map(|(&g, x)| 0.5 * g * (1.0 + inner(g).tanh()) * x).collect()
+}
+
 pub fn log_softmax(logits: &[f64]) -> Vec<f64> {
     let most = logits.iter().copied().fold(f64::MIN, f64::max);
     let log_sum = logits.iter().map(|x| (x - most).exp()).sum::<f64>().ln();
@@ -47,7 +53,12 @@ pub fn tanh(x: &[f64]) -> Vec<f64> {
     x.iter().map(|x| x.tanh()).collect()
 }
 
-pub fn attention(attention: &Attention, queries: &[f64], keys: &[f64], values: &[f64]) -> Vec<f64> {
+/// [`Attention::bias_index`] describes the position `bias`.
+pub fn attention(
+    attention: &Attention,
+    [queries, keys, values]: [&[f64]; 3],
+    bias: Option<&[f64]>,
+) -> Vec<f64> {
     let mut out = vec![0.0; queries.len()];
     for span in attention.spans {
         for query in 0..span.queries as usize {
@@ -65,11 +76,17 @@ pub fn attention(attention: &Attention, queries: &[f64], keys: &[f64], values: &
                     start..start + attention.head_width
                 };
                 let own = place(span.first_query as usize + query);
-                let score = |&row: &usize| {
-                    dot(&queries[own.clone()], &keys[place(row)])
-                        / (attention.head_width as f64).sqrt()
+                let bias_of = |bias: &[f64], key: usize| {
+                    let reach = (bias.len() / attention.heads / 2) as i64;
+                    let position = i64::from(span.keys) - i64::from(span.queries) + query as i64;
+                    let offset = (key as i64 - position).clamp(-reach, reach);
+                    bias[(reach + offset) as usize * attention.heads + head]
                 };
-                let scores: Vec<f64> = key_rows.iter().map(score).collect();
+                let score = |(key, &row): (usize, &usize)| {
+                    f64::from(attention.scale) * dot(&queries[own.clone()], &keys[place(row)])
+                        + bias.map_or(0.0, |bias| bias_of(bias, key))
+                };
+                let scores: Vec<f64> = key_rows.iter().enumerate().map(score).collect();
                 for (&row, log_weight) in key_rows.iter().zip(log_softmax(&scores)) {
                     for (out, value) in out[own.clone()].iter_mut().zip(&values[place(row)]) {
                         *out += log_weight.exp() * value;
@@ -90,6 +107,15 @@ pub fn layer_norm(x: &[f64], gain: &[f64], bias: &[f64], epsilon: f64) -> Vec<f6
         for ((x, gain), bias) in row.iter().zip(gain).zip(bias) {
             out.push(gain * (x - mean) / (variance + epsilon).sqrt() + bias);
         }
+    }
+    out
+}
+
+pub fn rms_norm(x: &[f64], gain: &[f64], epsilon: f64) -> Vec<f64> {
+    let mut out = Vec::new();
+    for row in x.chunks(gain.len()) {
+        let root = (dot(row, row) / gain.len() as f64 + epsilon).sqrt();
+        out.extend(row.iter().zip(gain).map(|(x, gain)| gain * x / root));
     }
     out
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::Pretrained;
+use crate::seq2seq::PREFIX_KEY;
 use crate::tensor_file::TensorFile;
 
 pub(crate) const CONFIG_FILE: &str = "adapter_config.json";
@@ -33,7 +34,7 @@ impl Lora {
 
     pub(crate) fn config_json(self, origin: &Pretrained) -> Value {
         let (task, targets) = origin.architecture.lora_layout();
-        json!({
+        let mut config = json!({
             "peft_type": "LORA",
             "task_type": task,
             "base_model_name_or_path": origin.base,
@@ -42,7 +43,11 @@ impl Lora {
             "lora_alpha": self.alpha,
             "target_modules": targets,
             "bias": "none",
-        })
+        });
+        if let Some(prefix) = origin.config_json.get(PREFIX_KEY) {
+            config[PREFIX_KEY] = prefix.clone();
+        }
+        config
     }
 }
 
@@ -50,6 +55,7 @@ impl Lora {
 pub(crate) struct AdapterConfig {
     pub base_model_name_or_path: String,
     pub revision: Option<String>,
+    pub emend_prefix: Option<String>,
     peft_type: String,
     r: usize,
     lora_alpha: f32,

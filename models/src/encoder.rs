@@ -1,12 +1,13 @@
 //! What a parser needs of a pretrained model: pieces for its words, and a vector for each piece.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use emend_engine::{Pass, Span, Tensor};
 
 use crate::architecture::Architecture;
-use crate::bart::BartEncoder;
+use crate::bart::{self, BartEncoder};
 use crate::bert::Bert;
 use crate::layers::EncoderLayer;
+use crate::seq2seq::{Config, Layers};
 use crate::{Loader, Pretrained, Tokenizer};
 
 /// A stack of layers in which every token attends to its whole sequence.
@@ -61,9 +62,18 @@ impl Pretrained {
     /// Builds the model's encoder, tuned as `loader` says. Any other part of the model is left out.
     pub fn encoder(&self, loader: &mut Loader) -> Result<Box<dyn Encoder>> {
         Ok(match &self.architecture {
-            Architecture::Bart(config) => Box::new(BartEncoder::load_alone(loader, config)?),
+            Architecture::Seq2Seq(config) => {
+                Box::new(BartEncoder::load_alone(loader, self.bart_in(config)?)?)
+            }
             Architecture::Bert(config) => Box::new(Bert::load(loader, config)?),
         })
+    }
+
+    fn bart_in<'a>(&self, config: &'a Config) -> Result<&'a bart::Config> {
+        let Layers::Bart(bart) = &config.layers else {
+            bail!("{} is a T5 model: it can be a corrector, not a parser's encoder", self.base)
+        };
+        Ok(bart)
     }
 
     pub fn pieces(&self) -> Result<Pieces> {
@@ -75,7 +85,8 @@ impl Pretrained {
             })
         };
         let (first, last, unknown) = match &self.architecture {
-            Architecture::Bart(config) => {
+            Architecture::Seq2Seq(config) => {
+                let config = self.bart_in(config)?;
                 (config.bos_token_id, Some(config.eos_token_id), config.eos_token_id)
             }
             // GOPar's parser gives these encoders no closing token.

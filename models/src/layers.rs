@@ -17,7 +17,7 @@ pub(crate) fn activation_named(key: &str, name: &str) -> anyhow::Result<Activati
 /// `x·Wᵀ + b`. Callers cannot tell whether the weights are packed, learning or adapted.
 pub(crate) struct Linear {
     pub weights: Weights,
-    pub bias: Tensor,
+    pub bias: Option<Tensor>,
     pub low_rank: Option<LowRank>,
 }
 
@@ -35,7 +35,7 @@ impl Linear {
         x: &Tensor,
         residual: Option<&Tensor>,
     ) -> Result<Tensor> {
-        let options = LinearOptions { bias: Some(&self.bias), residual, ..Default::default() };
+        let options = LinearOptions { bias: self.bias.as_ref(), residual, ..Default::default() };
         let Some(LowRank { down, up, scale }) = &self.low_rank else {
             return pass.linear(x, &self.weights, options);
         };
@@ -48,7 +48,7 @@ impl Linear {
         )
     }
 
-    fn forward_activated(
+    pub fn forward_activated(
         &self,
         pass: &mut Pass,
         x: &Tensor,
@@ -59,7 +59,7 @@ impl Linear {
             return pass.activate(&sums, activation);
         }
         let options = LinearOptions {
-            bias: Some(&self.bias),
+            bias: self.bias.as_ref(),
             activation: Some(activation),
             ..Default::default()
         };

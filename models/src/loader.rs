@@ -144,7 +144,17 @@ impl<'a> Loader<'a> {
         self.known.extend(names.filter(|name| name.contains(part)));
     }
 
+    /// Whether the base's weights have a tensor of this name.
+    pub(crate) fn holds(&self, name: &str) -> bool {
+        self.files.weights.file().is_some_and(|file| file.contains(name))
+    }
+
     pub(crate) fn linear(&mut self, layer: &str, shape: Shape) -> Result<Linear> {
+        let unbiased = self.unbiased(layer, shape)?;
+        Ok(Linear { bias: Some(self.tensor(&format!("{layer}.bias"), &shape[..1])?), ..unbiased })
+    }
+
+    pub(crate) fn unbiased(&mut self, layer: &str, shape: Shape) -> Result<Linear> {
         let name = format!("{layer}.weight");
         let stored = self.stored_name(&[&name])?;
         let files = self.files;
@@ -161,7 +171,7 @@ impl<'a> Loader<'a> {
             to_merge.map_or(Ok(()), |adapter| adapter.merge_into(layer, shape, &mut values))?;
             Ok(values)
         })?;
-        Ok(Linear { weights, bias: self.tensor(&format!("{layer}.bias"), &shape[..1])?, low_rank })
+        Ok(Linear { weights, bias: None, low_rank })
     }
 
     pub(crate) fn layer_norm(&mut self, layer: &str, width: usize) -> Result<LayerNorm> {
@@ -188,9 +198,9 @@ impl<'a> Loader<'a> {
     /// A row that never learns, and is zero if the file lacks it.
     pub(crate) fn constant(&mut self, name: &str, width: usize) -> Result<Tensor> {
         let shape = [1, width];
-        let values = match self.files.weights.file().filter(|file| file.contains(name)) {
-            Some(_) => self.files.weights.read(name, &shape)?,
-            None => vec![0.0; width],
+        let values = match self.holds(name) {
+            true => self.files.weights.read(name, &shape)?,
+            false => vec![0.0; width],
         };
         self.upload(name, &shape, &values, false)
     }

@@ -10,11 +10,11 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 use crate::Tokenizer;
 use crate::adapter::{self, Adapter, AdapterConfig, Lora};
 use crate::architecture::Architecture;
-use crate::bart::Config;
 use crate::built_in::{self, BuiltIn};
 use crate::grow::Grown;
 use crate::hub::Folder;
 use crate::parser::{self, Heads};
+use crate::seq2seq::Config;
 use crate::syntax::SyntaxFiles;
 use crate::tensor_file::TensorFile;
 use crate::untrained::Untrained;
@@ -109,6 +109,7 @@ impl Pretrained {
             heads,
             folder.is_on_hub(),
         )
+        .map(|files| files.with_prefix(config.emend_prefix.as_deref()))
     }
 
     /// Only published weights are cached. Local ones change with every training run, and each
@@ -177,7 +178,7 @@ impl Pretrained {
     /// The configuration of a model that can write text, which an encoder alone cannot.
     pub fn config(&self) -> Result<&Config> {
         match &self.architecture {
-            Architecture::Bart(config) => Ok(config),
+            Architecture::Seq2Seq(config) => Ok(config),
             Architecture::Bert(_) => {
                 bail!("{} has no decoder: it can be a parser's encoder, not a corrector", self.base)
             }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::architecture::Architecture;
 use crate::bert::classifier;
 use crate::pretrained::{CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE};
+use crate::seq2seq::{self, Layers};
 use crate::tensor_file::{self, Entry, Storage, TensorFile};
 use crate::{Lora, Parameters, Pretrained, adapter, atomic, bart, parser, syntax};
 
@@ -87,8 +88,9 @@ impl Pretrained {
         }
         atomic::write_bytes(&folder.join(TOKENIZER_FILE), &self.tokenizer.bytes)?;
         match &self.architecture {
-            Architecture::Bart(config) => {
-                if config.family == bart::Family::Bart && !self.tokenizer()?.language().is_english()
+            Architecture::Seq2Seq(config) => {
+                if matches!(&config.layers, Layers::Bart(bart) if bart.family == bart::Family::Bart)
+                    && !self.tokenizer()?.language().is_english()
                 {
                     let mut options = tokenizer_config(&self.tokenizer.bytes);
                     options["tokenizer_class"] = json!("BertTokenizer");
@@ -141,14 +143,17 @@ fn model_config(origin: &Pretrained) -> Value {
         });
         config.insert("dtype".into(), json!("float32"));
         let class = match &origin.architecture {
-            Architecture::Bart(bart::Config { family: bart::Family::Transformer, .. }) => {
-                "FSMTForConditionalGeneration"
-            }
-            Architecture::Bart(_) => {
-                // CTranslate2's converter needs this, though transformers no longer writes it.
-                config.insert("normalize_before".into(), json!(false));
-                "BartForConditionalGeneration"
-            }
+            Architecture::Seq2Seq(corrector) => match &corrector.layers {
+                Layers::T5(_) => "T5ForConditionalGeneration",
+                Layers::Bart(bart::Config { family: bart::Family::Transformer, .. }) => {
+                    "FSMTForConditionalGeneration"
+                }
+                Layers::Bart(_) => {
+                    // CTranslate2's converter needs this, though transformers no longer writes it.
+                    config.insert("normalize_before".into(), json!(false));
+                    "BartForConditionalGeneration"
+                }
+            },
             Architecture::Bert(encoder) => encoder.family.class(),
         };
         config.insert("architectures".into(), json!([class]));
@@ -162,12 +167,12 @@ fn tokenizer_config(tokenizer: &[u8]) -> Value {
     json!({ "do_lower_case": tokenizer["normalizer"]["lowercase"] == true })
 }
 
-fn generation_config(origin: &Pretrained, config: &bart::Config) -> Value {
+fn generation_config(origin: &Pretrained, config: &seq2seq::Config) -> Value {
     json!({
-        "bos_token_id": config.bos_token_id,
+        "bos_token_id": origin.config_json.get("bos_token_id"),
         "eos_token_id": config.eos_token_id,
         "pad_token_id": origin.config_json.get("pad_token_id"),
-        "decoder_start_token_id": config.decoder_start_token_id,
+        "decoder_start_token_id": config.prompt().start,
         "forced_bos_token_id": config.prompt().opening,
         "max_length": config.max_position_embeddings,
         "early_stopping": true,

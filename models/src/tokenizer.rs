@@ -1,6 +1,7 @@
 //! Text to token ids and back, as a Hugging Face `tokenizer.json` defines them.
 
 mod chinese;
+mod sentence_piece;
 
 use anyhow::{Context, Error, Result};
 use tokenizers::{DecodeOptions, EncodeOptions};
@@ -11,6 +12,8 @@ pub(crate) use chinese::stands_alone;
 pub struct Tokenizer {
     pipeline: tokenizers::Tokenizer,
     is_chinese: bool,
+    /// The unknown token, if this is a SentencePiece vocabulary such as T5's.
+    sentence_piece_unknown: Option<u32>,
 }
 
 impl Tokenizer {
@@ -19,7 +22,11 @@ impl Tokenizer {
         let pipeline = tokenizers::from_bytes(bytes)
             .map_err(Error::from_boxed)
             .context("not a supported tokenizer")?;
-        Ok(Tokenizer { is_chinese: chinese::is_chinese(&pipeline), pipeline })
+        Ok(Tokenizer {
+            is_chinese: chinese::is_chinese(&pipeline),
+            sentence_piece_unknown: sentence_piece::unknown_token(&pipeline),
+            pipeline,
+        })
     }
 
     /// The number of token ids, special tokens included.
@@ -47,8 +54,8 @@ impl Tokenizer {
 
     /// The ids of all of `text` and nothing else: no framing, padding or truncation.
     ///
-    /// Text that spells a special token, such as `</s>`, is encoded as ordinary characters, so
-    /// input can never end a sentence early.
+    /// Text that spells a special token, such as `</s>`, is encoded as ordinary characters or as
+    /// unknown ones, so input can never end a sentence early.
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
         let options = EncodeOptions::no_specials()
             .with_encode_special_tokens(true)
@@ -56,7 +63,7 @@ impl Tokenizer {
             .without_truncation();
         let mut tokens = Vec::new();
         self.pipeline.encode_into(text, &options, &mut tokens).map_err(Error::from_boxed)?;
-        Ok(tokens.into_iter().map(|token| token.id()).collect())
+        Ok(tokens.into_iter().map(|token| self.unknown_if_special(token.id())).collect())
     }
 
     /// For each of [`Tokenizer::encode`]'s tokens, the byte offset in `text` where it starts, past
@@ -79,6 +86,9 @@ impl Tokenizer {
     pub fn decode(&self, ids: &[u32]) -> Result<(String, Vec<usize>)> {
         if self.is_chinese {
             return self.decode_chinese(ids);
+        }
+        if self.is_lossy() {
+            return Ok(self.decode_sentence_piece(ids));
         }
         let options = DecodeOptions::default();
         let text = self.pipeline.decode(ids, &options).map_err(Error::from_boxed)?;

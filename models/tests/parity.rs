@@ -1,11 +1,11 @@
-//! The loss and every gradient, against PyTorch's on the tiny fixture.
+//! The loss and every gradient, against PyTorch's on the tiny fixtures.
 
 use std::path::Path;
 
 use emend_engine::{Device, Gradients, Isa, Loss, Pass, Precision};
-use emend_models::bart::Source;
+use emend_models::seq2seq::{Run, Source};
 use emend_models::tensor_file::TensorFile;
-use emend_models::{Bart, Loader, Lora, Parameters, Pretrained, Tuning};
+use emend_models::{Loader, Lora, Parameters, Pretrained, Seq2Seq, Tuning};
 use serde_json::Value;
 
 const LORA: Tuning = Tuning::Lora { lora: Lora { rank: 4, alpha: 8.0 }, seed: 0 };
@@ -13,7 +13,7 @@ const LORA: Tuning = Tuning::Lora { lora: Lora { rank: 4, alpha: 8.0 }, seed: 0 
 struct Fixture {
     device: Device,
     precision: Precision,
-    model: Bart,
+    model: Seq2Seq,
     parameters: Parameters,
     pairs: Vec<(Source, Vec<u32>)>,
     expected: Value,
@@ -27,7 +27,7 @@ impl Fixture {
         let device = Device::cpu(isa, 2).unwrap();
         let files = Pretrained::open(&format!("tests/fixtures/{name}"), None).unwrap();
         let mut loader = Loader::new(&files, &device, precision, tuning).unwrap();
-        let model = Bart::load(&mut loader, files.config().unwrap()).unwrap();
+        let model = Seq2Seq::load(&mut loader, files.config().unwrap()).unwrap();
         let parameters = loader.finish().unwrap();
 
         let expected_folder = format!("tests/fixtures/{}-expected", name.trim_end_matches("-lora"));
@@ -41,7 +41,7 @@ impl Fixture {
             .as_array()
             .unwrap()
             .iter()
-            .map(|pair| (frame(&pair["source"]), frame(&pair["target"]).tokens))
+            .map(|pair| (frame(&pair["source"]), frame(&pair["target"]).copy().to_vec()))
             .collect();
         Self { device, precision, model, parameters, pairs, expected, expected_folder }
     }
@@ -91,13 +91,40 @@ impl Fixture {
 #[test]
 fn f32_training_matches_pytorch() {
     for isa in Isa::available() {
-        for model in ["tiny-bart", "tiny-transformer"] {
+        for model in ["tiny-bart", "tiny-transformer", "tiny-t5", "tiny-flan-t5"] {
             Fixture::load(model, Tuning::Full, isa, Precision::F32)
                 .assert_matches_pytorch("", 1e-4);
         }
-        Fixture::load("tiny-bart-lora", LORA, isa, Precision::F32)
-            .assert_matches_pytorch("lora_", 1e-4);
+        for adapter in ["tiny-bart-lora", "tiny-flan-t5-lora"] {
+            Fixture::load(adapter, LORA, isa, Precision::F32).assert_matches_pytorch("lora_", 1e-4);
+        }
     }
+}
+
+#[test]
+fn every_logit_of_t5_matches_pytorch() -> anyhow::Result<()> {
+    for name in ["tiny-t5", "tiny-flan-t5"] {
+        let Fixture { device, model, pairs, expected_folder, .. } =
+            Fixture::load(name, Tuning::Frozen, Isa::best(), Precision::F32);
+        let mut pass = Pass::inference(&device, Precision::F32);
+        let (mut found, tokens) = (Vec::new(), model.config().vocab_size);
+        for (source, target) in &pairs {
+            let memory = model.encode(&mut pass, &[source])?;
+            let read = model.config().prompt().draft(target);
+            let run = Run { source: 0, tokens: &read, cache_rows: &[] };
+            let hidden = model.decode(&mut pass, &[run], &memory, None)?;
+            found.extend(pass.ensemble_top_k(model.logits(&hidden), &[], tokens)?.to_vec()?);
+        }
+        let file = TensorFile::open(Path::new(&format!("{expected_folder}/logits.safetensors")))?;
+        let expected = file.read("log_probs", &[found.len() / tokens, tokens])?;
+        for (found, expected) in found.chunks(tokens).zip(expected.chunks(tokens)) {
+            for choice in found {
+                let error = choice.log_prob - expected[choice.token as usize];
+                assert!(error.abs() < 1e-3, "{name}: {choice:?} is off by {error}");
+            }
+        }
+    }
+    Ok(())
 }
 
 #[test]

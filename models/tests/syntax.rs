@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use emend_engine::{Device, Gradients, Isa, Loss, Pass, Precision};
-use emend_models::bart::Source;
+use emend_models::seq2seq::Source;
 use emend_models::syntax::{DepGcn, Parse, ParsedWord};
 use emend_models::tensor_file::TensorFile;
-use emend_models::{Bart, Loader, Parameters, Pretrained, Tuning};
+use emend_models::{Loader, Parameters, Pretrained, Seq2Seq, Tuning};
 use serde::Deserialize;
 
 const VARIANTS: [&str; 4] = ["code", "paper", "slim", "unlabelled"];
@@ -42,7 +42,7 @@ impl Case {
 
 struct Fixture {
     device: Device,
-    corrector: Bart,
+    corrector: Seq2Seq,
     syntax: Option<DepGcn>,
     parameters: Parameters,
     pairs: Vec<(Source, Vec<u32>)>,
@@ -59,7 +59,7 @@ impl Fixture {
         let (device, config, tokenizer) =
             (Device::cpu(isa, 2)?, files.config()?, files.tokenizer()?);
         let mut loader = Loader::new(&files, &device, Precision::F32, tuning)?;
-        let corrector = Bart::load(&mut loader, config)?;
+        let corrector = Seq2Seq::load(&mut loader, config)?;
         let syntax = Some(DepGcn::load(&mut loader, files.syntax_config().unwrap(), config, 0)?);
         let parameters = loader.finish()?;
 

@@ -7,7 +7,7 @@ use emend_infer::{Generator, Search};
 use serde_json::json;
 
 use super::rounds::Rounds;
-use crate::options::misuse;
+use crate::options::{ModelOptions, misuse};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +31,7 @@ pub fn run(args: Args) -> Result<()> {
     let lines = args.rounds.lines()?;
     let sentences: Vec<&str> = lines.iter().map(String::as_str).collect();
     let decode = |generator: &Generator, sentences: &[&str]| generator.rewrite(sentences, &search);
-    args.rounds.report(&sentences, Generator::load_ensemble, decode, |rewrites| {
+    args.rounds.report(&sentences, ModelOptions::open_generator, decode, |rewrites| {
         let best = || rewrites.iter().map(|ranked| &ranked[0]);
         json!({
             "outputs": best().map(|rewrite| &rewrite.text).collect::<Vec<_>>(),

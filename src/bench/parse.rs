@@ -6,13 +6,13 @@ use emend_text::tree::Tree;
 use serde_json::json;
 
 use super::rounds::Rounds;
-use crate::options::load_parser;
+use crate::options::ModelOptions;
 
 pub fn run(rounds: Rounds) -> Result<()> {
     let lines = rounds.lines()?;
     let sentences: Vec<&str> =
         lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty()).collect();
-    rounds.report(&sentences, load_parser, parse, |words| json!({ "words": words }))
+    rounds.report(&sentences, ModelOptions::open_parser, parse, |words| json!({ "words": words }))
 }
 
 /// Returns the number of words.

@@ -40,12 +40,16 @@ impl Rounds {
     pub fn report<M, R>(
         &self,
         sentences: &[&str],
-        load: fn(&[&str], &Device, Precision) -> Result<M>,
+        load: fn(&ModelOptions, &[&str], &Device, Precision) -> Result<M>,
         work: impl Fn(&M, &[&str]) -> Result<R>,
         details: impl FnOnce(R) -> Value,
     ) -> Result<()> {
         let (model, device, precision) = self.model.load(|names, device, precision| {
-            Ok((load(names, device, precision)?, device.to_string(), precision.to_string()))
+            Ok((
+                load(&self.model, names, device, precision)?,
+                device.to_string(),
+                precision.to_string(),
+            ))
         })?;
         // Mapped weights and GPU kernels are loaded on first use, which belongs to start-up.
         let mut result = work(&model, &["Warm up."])?;

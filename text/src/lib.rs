@@ -12,6 +12,7 @@ pub mod lines;
 pub mod m2;
 pub mod output;
 pub mod rerank;
+pub mod restore;
 pub mod review;
 pub mod rewrite;
 pub mod score;

@@ -47,6 +47,7 @@ pub fn train(
         Some(sizes) => untrained_transformer(recipe, sizes)?,
         None => base(recipe)?,
     };
+    let files = files.with_prefix(recipe.model.prefix.as_deref());
     let mut loader = Loader::new(&files, device, precision, recipe.model.tuning(recipe.seed))?;
     if let Some(sizes) = recipe.parser {
         let task = Parsing::load(run, sizes, &files, &mut loader)?;

@@ -56,16 +56,19 @@ impl Attention<'_> {
             spans: &self.plan.spans.read(),
             causal: self.plan.causal,
             key_rows: key_rows.as_deref(),
+            scale: self.scoring.scale,
         };
         let [queries, keys, values] = &self.inputs.map(Tensor::read);
-        task(&attention, AttentionInputs { queries, keys, values });
+        let bias = self.scoring.bias.map(Tensor::read);
+        task(&attention, AttentionInputs { queries, keys, values, bias: bias.as_deref() });
     }
 }
 
 impl LayerNorm<'_> {
     fn lend(self, task: impl FnOnce(cpu::LayerNorm, &[f32])) {
-        let [x, gain, bias] = &[self.x, self.gain, self.bias].map(Tensor::read);
-        task(cpu::LayerNorm { gain, bias, epsilon: self.epsilon }, x);
+        let [x, gain] = &[self.x, self.gain].map(Tensor::read);
+        let bias = self.bias.map(Tensor::read);
+        task(cpu::LayerNorm { gain, bias: bias.as_deref(), epsilon: self.epsilon }, x);
     }
 }
 
@@ -130,9 +133,11 @@ impl Backend for Host {
         attention: Attention,
         d_out: &Tensor,
         d_inputs: [&Tensor; 3],
+        d_bias: Option<&Tensor>,
     ) -> Result<()> {
         let [queries, keys, values] = &mut d_inputs.map(Tensor::write);
-        let gradients = AttentionGradients { queries, keys, values };
+        let mut d_bias = d_bias.map(Tensor::write);
+        let gradients = AttentionGradients { queries, keys, values, bias: d_bias.as_deref_mut() };
         attention.lend(|attention, inputs| {
             self.cpu.attention_backward(attention, inputs, &d_out.read(), gradients)
         });
@@ -262,6 +267,23 @@ impl Backend for Host {
         gradient: &Tensor,
     ) -> Result<()> {
         self.cpu.activate_backward(activation, &x.read(), &mut gradient.write());
+        Ok(())
+    }
+
+    fn gated_gelu(&self, inputs: [&Tensor; 2], out: &Tensor) -> Result<()> {
+        let [gate, x] = &inputs.map(Tensor::read);
+        self.cpu.gated_gelu(gate, x, &mut out.write());
+        Ok(())
+    }
+
+    fn gated_gelu_backward(
+        &self,
+        inputs: [&Tensor; 2],
+        gradient: &Tensor,
+        d_x: &Tensor,
+    ) -> Result<()> {
+        let [gate, x] = &inputs.map(Tensor::read);
+        self.cpu.gated_gelu_backward(gate, x, &mut gradient.write(), &mut d_x.write());
         Ok(())
     }
 

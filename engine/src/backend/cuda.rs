@@ -26,7 +26,7 @@ impl Operand<'_> {
 
 impl<'a> Attention<'a> {
     fn on_gpu(self) -> cuda::Attention<'a> {
-        let Self { inputs, heads, plan, precision } = self;
+        let Self { inputs, heads, scoring, plan, precision } = self;
         let [queries, keys, values] = inputs.map(Tensor::memory);
         cuda::Attention {
             queries,
@@ -34,6 +34,8 @@ impl<'a> Attention<'a> {
             values,
             spans: plan.spans.memory(),
             key_rows: plan.key_rows.as_ref().map(Indices::memory),
+            bias: scoring.bias.map(Tensor::memory),
+            scale: scoring.scale,
             heads,
             head_width: inputs[0].columns() / heads,
             causal: plan.causal,
@@ -45,8 +47,8 @@ impl<'a> Attention<'a> {
 
 impl<'a> LayerNorm<'a> {
     fn on_gpu(self) -> cuda::LayerNorm<'a> {
-        let [x, gain, bias] = [self.x, self.gain, self.bias].map(Tensor::memory);
-        cuda::LayerNorm { x, gain, bias, epsilon: self.epsilon }
+        let [x, gain] = [self.x, self.gain].map(Tensor::memory);
+        cuda::LayerNorm { x, gain, bias: self.bias.map(Tensor::memory), epsilon: self.epsilon }
     }
 }
 
@@ -109,9 +111,10 @@ impl Backend for Cuda {
         attention: Attention,
         d_out: &Tensor,
         d_inputs: [&Tensor; 3],
+        d_bias: Option<&Tensor>,
     ) -> Result<()> {
-        let d_inputs = d_inputs.map(Tensor::memory);
-        Ok(self.attention_backward(&attention.on_gpu(), d_out.memory(), d_inputs)?)
+        let (d_inputs, d_bias) = (d_inputs.map(Tensor::memory), d_bias.map(Tensor::memory));
+        Ok(self.attention_backward(&attention.on_gpu(), d_out.memory(), d_inputs, d_bias)?)
     }
 
     fn layer_norm(&self, norm: LayerNorm, out: &Tensor) -> Result<()> {
@@ -216,6 +219,19 @@ impl Backend for Cuda {
         gradient: &Tensor,
     ) -> Result<()> {
         Ok(self.activate_backward(activation, x.memory(), gradient.memory())?)
+    }
+
+    fn gated_gelu(&self, inputs: [&Tensor; 2], out: &Tensor) -> Result<()> {
+        Ok(self.gated_gelu(inputs.map(Tensor::memory), out.memory())?)
+    }
+
+    fn gated_gelu_backward(
+        &self,
+        inputs: [&Tensor; 2],
+        gradient: &Tensor,
+        d_x: &Tensor,
+    ) -> Result<()> {
+        Ok(self.gated_gelu_backward(inputs.map(Tensor::memory), gradient.memory(), d_x.memory())?)
     }
 
     fn tanh(&self, x: &Tensor, out: &Tensor) -> Result<()> {

@@ -14,7 +14,7 @@ use emend_kernels::cuda::Cuda;
 use emend_kernels::{Activation, AdamW, Dropout, Matrix, Precision};
 
 use crate::buffer::Buffer;
-use crate::{AttentionPlan, Indices, LinearOptions, Loss, Result, Shape, Tensor};
+use crate::{AttentionPlan, Indices, LinearOptions, Loss, Result, Scoring, Shape, Tensor};
 pub(crate) use cpu::Host;
 
 /// A tensor as a factor of a product.
@@ -61,6 +61,7 @@ pub(crate) struct Attention<'a> {
     /// Queries, keys and values.
     pub inputs: [&'a Tensor; 3],
     pub heads: usize,
+    pub scoring: Scoring<'a>,
     pub plan: &'a AttentionPlan,
     /// A device may round the operands of attention's products to this.
     pub precision: Precision,
@@ -70,7 +71,8 @@ pub(crate) struct Attention<'a> {
 pub(crate) struct LayerNorm<'a> {
     pub x: &'a Tensor,
     pub gain: &'a Tensor,
-    pub bias: &'a Tensor,
+    /// `None` makes it an RMS norm.
+    pub bias: Option<&'a Tensor>,
     pub epsilon: f32,
 }
 
@@ -113,12 +115,13 @@ pub(crate) trait Backend: syntax::SyntaxBackend + Display + Send + Sync {
     fn matmul(&self, x: Operand, weights: &Packed, out: Output) -> Result<()>;
 
     fn attention(&self, attention: Attention, out: &Tensor) -> Result<()>;
-    /// Overwrites the inputs' gradients.
+    /// Overwrites the inputs' gradients, and adds the position bias's to `d_bias`.
     fn attention_backward(
         &self,
         attention: Attention,
         d_out: &Tensor,
         d_inputs: [&Tensor; 3],
+        d_bias: Option<&Tensor>,
     ) -> Result<()>;
 
     fn layer_norm(&self, norm: LayerNorm, out: &Tensor) -> Result<()>;
@@ -175,6 +178,15 @@ pub(crate) trait Backend: syntax::SyntaxBackend + Display + Send + Sync {
         activation: Activation,
         x: &Tensor,
         gradient: &Tensor,
+    ) -> Result<()>;
+    /// `gelu(gate) · x`, of the inputs `[gate, x]`.
+    fn gated_gelu(&self, inputs: [&Tensor; 2], out: &Tensor) -> Result<()>;
+    /// Writes `x`'s gradient, and turns the output's into the gate's.
+    fn gated_gelu_backward(
+        &self,
+        inputs: [&Tensor; 2],
+        gradient: &Tensor,
+        d_x: &Tensor,
     ) -> Result<()>;
     fn tanh(&self, x: &Tensor, out: &Tensor) -> Result<()>;
     /// Turns the gradient of the output, `out`, into the input's.

@@ -5,7 +5,7 @@ use emend_kernels::cuda::{Epilogue, Matrix};
 
 use super::{Setup, Work};
 use crate::backend::{Attention, Output};
-use crate::{Error, LinearOptions, Result, Shape};
+use crate::{Error, LinearOptions, Result, Scoring, Shape};
 
 const LABEL_SMOOTHING: f32 = 0.1;
 
@@ -54,10 +54,12 @@ pub(super) fn attention(setup: &mut Setup, shape: AttentionShape, backward: bool
     let (inputs, out) = ([matrix()?, matrix()?, matrix()?], matrix()?);
     let (d_inputs, d_out) = ([matrix()?, matrix()?, matrix()?], matrix()?);
     Ok(Box::new(move || {
-        let attention = Attention { inputs: inputs.each_ref(), heads, plan: &plan, precision };
+        let scoring = Scoring::scaled(head_width);
+        let attention =
+            Attention { inputs: inputs.each_ref(), heads, scoring, plan: &plan, precision };
         device.kernels().attention(attention, &out)?;
         if backward {
-            device.kernels().attention_backward(attention, &d_out, d_inputs.each_ref())?;
+            device.kernels().attention_backward(attention, &d_out, d_inputs.each_ref(), None)?;
         }
         Ok(())
     }))

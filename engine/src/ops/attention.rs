@@ -20,6 +20,22 @@ pub struct AttentionPlan {
     pub(crate) each_key_once: bool,
 }
 
+/// How a query scores a key: `scale · q·k + bias`.
+#[derive(Clone, Copy)]
+pub struct Scoring<'a> {
+    pub scale: f32,
+    /// A column for each head, and a row for each offset of a key from its query, with zero in the
+    /// middle. Farther keys share the first and last rows.
+    pub bias: Option<&'a Tensor>,
+}
+
+impl Scoring<'_> {
+    /// The Transformer's `q·k / √d`.
+    pub fn scaled(head_width: usize) -> Self {
+        Self { scale: 1.0 / (head_width as f32).sqrt(), bias: None }
+    }
+}
+
 impl Device {
     /// The spans cover the query rows in order. With `key_rows`, their keys count along that list.
     pub fn attention_plan(
@@ -53,11 +69,24 @@ impl Pass {
         heads: usize,
         plan: &AttentionPlan,
     ) -> Result<Tensor> {
+        self.attention_with(inputs, heads, Scoring::scaled(inputs[0].columns() / heads), plan)
+    }
+
+    pub fn attention_with(
+        &mut self,
+        inputs: [&Tensor; 3],
+        heads: usize,
+        scoring: Scoring,
+        plan: &AttentionPlan,
+    ) -> Result<Tensor> {
         let [queries, keys, values] = inputs;
         let width = queries.columns() / heads * heads;
         queries.expect_shape("the query matrix", [plan.queries, width])?;
         keys.expect_shape("the key matrix", [keys.rows(), width])?;
         values.expect_shape("the value matrix", keys.shape())?;
+        if let Some(bias) = scoring.bias {
+            bias.expect_shape("a position bias", [bias.rows() | 1, heads])?;
+        }
         match &plan.key_rows {
             Some(rows) => rows.expect_below(keys.rows())?,
             None if plan.keys > keys.rows() => {
@@ -65,26 +94,35 @@ impl Pass {
             }
             None => {}
         }
-        let recording = self.tracks(inputs);
+        let recording = self.tracks(inputs.into_iter().chain(scoring.bias));
         if recording && !(plan.each_key_once && plan.keys == keys.rows()) {
             return Err(Error::NoGradient("attention over shared or cached keys"));
         }
 
         let (out, precision) = (self.device.allocate(queries.shape())?, self.precision);
-        self.device.kernels().attention(Attention { inputs, heads, plan, precision }, &out)?;
+        self.device
+            .kernels()
+            .attention(Attention { inputs, heads, scoring, plan, precision }, &out)?;
         if !recording {
             return Ok(out);
         }
 
         let (inputs, plan) = (inputs.map(Tensor::clone), plan.clone());
+        let (scale, bias) = (scoring.scale, scoring.bias.cloned());
         Ok(self.record(out, move |d_out, gradients| {
             let allocate = |index: usize| gradients.device.allocate(inputs[index].shape());
             let d_inputs = [allocate(0)?, allocate(1)?, allocate(2)?];
-            let attention = Attention { inputs: inputs.each_ref(), heads, plan: &plan, precision };
+            let learning = bias.as_ref().and_then(|bias| Some((bias.gradient_id?, bias.shape())));
+            let d_bias =
+                learning.map(|(id, shape)| gradients.sum_to_add_to(id, shape)).transpose()?;
+            let scoring = Scoring { scale, bias: bias.as_ref() };
+            let attention =
+                Attention { inputs: inputs.each_ref(), heads, scoring, plan: &plan, precision };
             gradients.device.kernels().attention_backward(
                 attention,
                 &d_out,
                 d_inputs.each_ref(),
+                d_bias.as_ref(),
             )?;
             let mut pairs = inputs.iter().zip(d_inputs);
             pairs.try_for_each(|(input, gradient)| gradients.add(input.gradient_id, gradient))

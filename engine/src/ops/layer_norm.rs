@@ -1,4 +1,4 @@
-//! Layer normalisation.
+//! Layer normalisation, and RMS normalisation, which neither centres a row nor adds a bias.
 
 use crate::backend::LayerNorm;
 use crate::{Pass, Result, Tensor};
@@ -11,21 +11,30 @@ impl Pass {
         bias: &Tensor,
         epsilon: f32,
     ) -> Result<Tensor> {
-        gain.expect_shape("a layer norm's gain", [1, x.columns()])?;
         bias.expect_shape("a layer norm's bias", [1, x.columns()])?;
+        self.normalise(LayerNorm { x, gain, bias: Some(bias), epsilon })
+    }
+
+    pub fn rms_norm(&mut self, x: &Tensor, gain: &Tensor, epsilon: f32) -> Result<Tensor> {
+        self.normalise(LayerNorm { x, gain, bias: None, epsilon })
+    }
+
+    fn normalise(&mut self, norm: LayerNorm) -> Result<Tensor> {
+        let LayerNorm { x, gain, bias, epsilon } = norm;
+        gain.expect_shape("a layer norm's gain", [1, x.columns()])?;
         let out = self.device.allocate(x.shape())?;
-        self.device.kernels().layer_norm(LayerNorm { x, gain, bias, epsilon }, &out)?;
-        if !self.tracks([x, gain, bias]) {
+        self.device.kernels().layer_norm(norm, &out)?;
+        if !self.tracks([x, gain].into_iter().chain(bias)) {
             return Ok(out);
         }
 
-        let inputs = [x, gain, bias].map(Tensor::clone);
+        let (x, gain, bias) = (x.clone(), gain.clone(), bias.cloned());
         Ok(self.record(out, move |gradient, gradients| {
-            let [x, gain, bias] = &inputs;
-            gradients.add_column_sums(bias.gradient_id, &gradient)?;
+            let bias = bias.as_ref();
+            gradients.add_column_sums(bias.and_then(|bias| bias.gradient_id), &gradient)?;
             let d_gain =
                 gain.gradient_id.map(|id| gradients.sum_to_add_to(id, gain.shape())).transpose()?;
-            let norm = LayerNorm { x, gain, bias, epsilon };
+            let norm = LayerNorm { x: &x, gain: &gain, bias, epsilon };
             gradients.device.kernels().layer_norm_backward(norm, &gradient, d_gain.as_ref())?;
             gradients.add(x.gradient_id, gradient)
         }))

@@ -10,7 +10,7 @@ mod pointwise;
 mod sentences;
 mod vocabulary;
 
-pub use attention::AttentionPlan;
+pub use attention::{AttentionPlan, Scoring};
 pub use biaffine::Biaffine;
 pub use gcn::{GraphPlan, Messages};
 pub use linear::LinearOptions;

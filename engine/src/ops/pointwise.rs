@@ -40,6 +40,23 @@ impl Pass {
         }))
     }
 
+    /// `gelu(gate) · x`, with GELU in its tanh form (Shazeer, 2020).
+    pub fn gated_gelu(&mut self, gate: &Tensor, x: &Tensor) -> Result<Tensor> {
+        gate.expect_shape("a gate", x.shape())?;
+        let out = self.device.allocate(x.shape())?;
+        self.device.kernels().gated_gelu([gate, x], &out)?;
+        if !self.tracks([gate, x]) {
+            return Ok(out);
+        }
+        let (gate, x) = (gate.clone(), x.clone());
+        Ok(self.record(out, move |gradient, gradients| {
+            let d_x = gradients.device.allocate(x.shape())?;
+            gradients.device.kernels().gated_gelu_backward([&gate, &x], &gradient, &d_x)?;
+            gradients.add(x.gradient_id, d_x)?;
+            gradients.add(gate.gradient_id, gradient)
+        }))
+    }
+
     pub fn tanh(&mut self, x: &Tensor) -> Result<Tensor> {
         let out = self.device.allocate(x.shape())?;
         self.device.kernels().tanh(x, &out)?;

@@ -8,10 +8,14 @@ use crate::backend::LayerNorm;
 use crate::{Device, Result};
 
 pub(super) const CASES: &[Case] = &[
-    ("layer_norm", Check::F32(layer_norm)),
-    ("layer_norm backward", Check::F32(layer_norm_backward)),
+    ("layer_norm", Check::F32(norm::<true>)),
+    ("layer_norm backward", Check::F32(norm_backward::<true>)),
+    ("rms_norm", Check::F32(norm::<false>)),
+    ("rms_norm backward", Check::F32(norm_backward::<false>)),
     ("activation", Check::F32(activation)),
     ("activation backward", Check::F32(activation_backward)),
+    ("gated_gelu", Check::F32(gated_gelu)),
+    ("gated_gelu backward", Check::F32(gated_gelu_backward)),
     ("tanh", Check::F32(tanh)),
     ("tanh backward", Check::F32(tanh_backward)),
     ("embedding", Check::F32(embedding)),
@@ -25,34 +29,45 @@ pub(super) const CASES: &[Case] = &[
 /// Puts an input, a gain and a bias on the device, and hands them to `task`.
 fn with_norm<R>(
     device: &Device,
-    [x, gain, bias]: [&[f32]; 3],
+    [x, gain]: [&[f32]; 2],
+    bias: Option<&[f32]>,
     task: impl FnOnce(LayerNorm) -> Result<R>,
 ) -> Result<R> {
     let upload = |values| device.rows_of(values, gain.len());
-    task(LayerNorm { x: &upload(x)?, gain: &upload(gain)?, bias: &upload(bias)?, epsilon: 1e-5 })
+    let bias = bias.map(upload).transpose()?;
+    task(LayerNorm { x: &upload(x)?, gain: &upload(gain)?, bias: bias.as_ref(), epsilon: 1e-5 })
 }
 
-fn layer_norm(device: &Device) -> Result<f64> {
+fn exact_norm(x: &[f64], gain: &[f64], bias: Option<&[f32]>) -> Vec<f64> {
+    match bias {
+        Some(bias) => reference::layer_norm(x, gain, &wide(bias), 1e-5),
+        None => reference::rms_norm(x, gain, 1e-5),
+    }
+}
+
+fn norm<const CENTRED: bool>(device: &Device) -> Result<f64> {
     let mut inputs = Inputs(14);
     worst_of([[0, 4], [1, 1], [3, 37], [50, 768]], |[rows, width]| {
         let x: Vec<f32> = inputs.values(rows * width, 3.0).iter().map(|x| x + 5.0).collect();
         let (gain, bias) = (inputs.values(width, 2.0), inputs.values(width, 1.0));
-        let out = with_norm(device, [&x, &gain, &bias], |norm| {
+        let bias = CENTRED.then_some(&bias[..]);
+        let out = with_norm(device, [&x, &gain], bias, |norm| {
             device.output([rows, width], |out| device.kernels().layer_norm(norm, out))
         })?;
-        Ok(error(&out, &reference::layer_norm(&wide(&x), &wide(&gain), &wide(&bias), 1e-5)))
+        Ok(error(&out, &exact_norm(&wide(&x), &wide(&gain), bias)))
     })
 }
 
-fn layer_norm_backward(device: &Device) -> Result<f64> {
+fn norm_backward<const CENTRED: bool>(device: &Device) -> Result<f64> {
     let mut inputs = Inputs(15);
     let [x, d_out, gain, bias] = [5 * 37, 5 * 37, 37, 37].map(|count| inputs.values(count, 2.0));
     let (d_x, d_gain) = (device.rows_of(&d_out, 37)?, device.zeros([1, 37])?);
-    with_norm(device, [&x, &gain, &bias], |norm| {
+    let bias = CENTRED.then_some(&bias[..]);
+    with_norm(device, [&x, &gain], bias, |norm| {
         device.kernels().layer_norm_backward(norm, &d_x, Some(&d_gain))
     })?;
-    let [x, d_out, gain, bias] = [x, d_out, gain, bias].map(|x| wide(&x));
-    let forward = |x: &[f64], gain: &[f64]| reference::layer_norm(x, gain, &bias, 1e-5);
+    let [x, d_out, gain] = [x, d_out, gain].map(|x| wide(&x));
+    let forward = |x: &[f64], gain: &[f64]| exact_norm(x, gain, bias);
     Ok(worst([
         error(&d_x.to_vec()?, &numerical_gradient(&x, &d_out, |x| forward(x, &gain))),
         error(&d_gain.to_vec()?, &numerical_gradient(&gain, &d_out, |gain| forward(&x, gain))),
@@ -80,6 +95,31 @@ fn activation_backward(device: &Device) -> Result<f64> {
         let forward = |x: &[f64]| reference::activate(activation, x);
         Ok(error(&d_x.to_vec()?, &numerical_gradient(&wide(&x), &wide(&d_out), forward)))
     })
+}
+
+/// T5's gates reach the thousands.
+fn gated_gelu(device: &Device) -> Result<f64> {
+    let mut inputs = Inputs(26);
+    worst_of([1.0, 8.0, 1e5], |reach| {
+        let (gate, x) = (inputs.values(17_001, reach), inputs.values(17_001, 2.0));
+        let given = [&device.rows_of(&gate, 1)?, &device.rows_of(&x, 1)?];
+        let out = device.output([x.len(), 1], |out| device.kernels().gated_gelu(given, out))?;
+        Ok(error(&out, &reference::gated_gelu(&wide(&gate), &wide(&x))))
+    })
+}
+
+fn gated_gelu_backward(device: &Device) -> Result<f64> {
+    let mut inputs = Inputs(27);
+    let [gate, x, d_out] = [5.0, 2.0, 1.0].map(|reach| inputs.values(201, reach));
+    let given = [&device.rows_of(&gate, 1)?, &device.rows_of(&x, 1)?];
+    let (d_gate, d_x) = (device.rows_of(&d_out, 1)?, device.poisoned([201, 1])?);
+    device.kernels().gated_gelu_backward(given, &d_gate, &d_x)?;
+    let [gate, x, d_out] = [gate, x, d_out].map(|x| wide(&x));
+    let forward = reference::gated_gelu;
+    Ok(worst([
+        error(&d_gate.to_vec()?, &numerical_gradient(&gate, &d_out, |gate| forward(gate, &x))),
+        error(&d_x.to_vec()?, &numerical_gradient(&x, &d_out, |x| forward(&gate, x))),
+    ]))
 }
 
 fn tanh(device: &Device) -> Result<f64> {

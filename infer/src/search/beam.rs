@@ -8,7 +8,7 @@ use std::ops::RangeFrom;
 
 use anyhow::Result;
 use emend_engine::Candidate;
-use emend_models::bart::Run;
+use emend_models::seq2seq::Run;
 
 use super::{Hypothesis, Session};
 

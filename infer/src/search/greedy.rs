@@ -6,7 +6,7 @@
 
 use anyhow::Result;
 use emend_engine::Candidate;
-use emend_models::bart::Run;
+use emend_models::seq2seq::Run;
 
 use super::draft::Drafter;
 use super::{Hypothesis, Session};

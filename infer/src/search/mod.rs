@@ -7,7 +7,7 @@ mod session;
 
 use anyhow::{Result, ensure};
 use emend_engine::{Candidate, Prompt, Strategy};
-use emend_models::bart::Config;
+use emend_models::seq2seq::Config;
 
 pub(crate) use session::Session;
 

@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use emend_engine::{
     Candidate, Choices, DeviceSearch, Pass, Prompt, SearchSettings, Strategy, Tensor, Weights,
 };
-use emend_models::Bart;
-use emend_models::bart::{Cache, Config, FIRST_POSITION, Memory, Run, Source};
+use emend_models::Seq2Seq;
+use emend_models::seq2seq::{Cache, Config, FIRST_POSITION, Memory, Run, Source};
 
 use super::{Hypothesis, length_limit};
 use crate::ensemble::Ensemble;
@@ -16,8 +16,8 @@ pub(crate) struct Session<'a> {
     config: &'a Config,
     pass: Pass,
     /// Each model of the ensemble, and what its encoder made of the batch.
-    members: Vec<(&'a Bart, Memory)>,
-    /// Framed.
+    members: Vec<(&'a Seq2Seq, Memory)>,
+    /// Framed, and without any prefix.
     pub(super) sources: Vec<&'a [u32]>,
 }
 
@@ -29,7 +29,7 @@ impl<'a> Session<'a> {
             let sources: Vec<&Source> = batch.iter().map(|sources| &sources[index]).collect();
             members.push((&member.model, member.model.encode(&mut pass, &sources)?));
         }
-        let sources = batch.iter().map(|sources| &sources[0].tokens[..]).collect();
+        let sources = batch.iter().map(|sources| sources[0].copy()).collect();
         Ok(Self { config: ensemble.config(), pass, members, sources })
     }
 

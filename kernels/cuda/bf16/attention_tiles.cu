@@ -43,8 +43,9 @@ struct QueryTile {
         Square scores = rows.times_transposed(keys);
 #pragma unroll
         for (int i = 0; i < Square::ENTRIES; i++) {
-            bool seen = sees(attention, span, first + Square::row(i), first_key + Square::column(i));
-            scores[i] = seen ? attention.scale() * scores[i] : minus_infinity();
+            int query = first + Square::row(i), key = first_key + Square::column(i);
+            float score = attention.score(span, query, key, scores[i]);
+            scores[i] = sees(attention, span, query, key) ? score : minus_infinity();
         }
         return scores;
     }
@@ -119,7 +120,7 @@ KERNEL(128) attention_tiles_backward_queries(Attention attention, AttentionGradi
         }
         d_queries.add(d_scores, attention.keys, key_window(attention, span, first_key));
     }
-    d_queries.store(gradients.queries, tile.window, attention.scale());
+    d_queries.store(gradients.queries, tile.window, attention.scale);
 }
 
 // A warp for each 16 keys. It computes the transposed scores, K·Qᵀ, which come out in the layout
@@ -139,16 +140,17 @@ KERNEL(128) attention_tiles_backward_keys(Attention attention, AttentionGradient
         Square d_scores = values.times_transposed(Rows(gradients.d_out, window));
 #pragma unroll
         for (int i = 0; i < Square::ENTRIES; i++) {
-            int query = first + Square::column(i);
+            int query = first + Square::column(i), key = first_key + Square::row(i);
             int row = span.first_query + min(query, span.queries - 1);
             SoftmaxSummary summary = gradients.summaries[row * attention.heads + own_head()];
-            float weight = fast_exp(attention.scale() * weights[i] - summary.log_normaliser);
-            weights[i] = sees(attention, span, query, first_key + Square::row(i)) ? weight : 0.0f;
+            float score = attention.score(span, query, key, weights[i]);
+            float weight = fast_exp(score - summary.log_normaliser);
+            weights[i] = sees(attention, span, query, key) ? weight : 0.0f;
             d_scores[i] = weights[i] * (d_scores[i] - summary.mean_slope);
         }
         d_values.add(weights, gradients.d_out, window);
         d_keys.add(d_scores, attention.queries, window);
     }
-    d_keys.store(gradients.keys, own, attention.scale());
+    d_keys.store(gradients.keys, own, attention.scale);
     d_values.store(gradients.values, own, 1.0f);
 }

@@ -70,10 +70,6 @@ struct Mixture {
     }
 };
 
-DEVICE float score_of(const Attention& attention, const Head& head, int query_row, int key_row) {
-    return attention.scale() * head.dot(attention.queries, query_row, attention.keys, key_row);
-}
-
 KERNEL(128) attention_rows(Attention attention, float* out) {
     Span span = attention.spans[blockIdx.x];
     int query = blockIdx.z, query_row = span.first_query + query;
@@ -88,7 +84,8 @@ KERNEL(128) attention_rows(Attention attention, float* out) {
         float own_score = minus_infinity();
         if (key < visible) {
             if (attention.key_rows) row = attention.key_rows[row];
-            own_score = score_of(attention, head, query_row, row);
+            float product = head.dot(attention.queries, query_row, attention.keys, row);
+            own_score = attention.score(span, query, key, product);
         }
         mixture.scale(softmax.raise_to(warp_max(own_score)));
         mixture.add(head, attention.values, row, softmax.weigh(own_score), visible - first);
@@ -104,7 +101,8 @@ struct Pair {
         if (query >= span.queries || key >= attention.visible_keys(span, query)) return;
         Head head(attention);
         int query_row = span.first_query + query, key_row = span.first_key + key;
-        score = score_of(attention, head, query_row, key_row);
+        float product = head.dot(attention.queries, query_row, attention.keys, key_row);
+        score = attention.score(span, query, key, product);
         slope = head.dot(d_out, query_row, attention.values, key_row);
     }
 
@@ -135,7 +133,7 @@ KERNEL(128) attention_rows_backward_queries(Attention attention, AttentionGradie
         Pair pair(attention, gradients.d_out, span, query, key);
         d_query.add(head, attention.keys, span.first_key + key, pair.d_score(summary), visible - first);
     }
-    d_query.store(head, gradients.queries, query_row, attention.scale());
+    d_query.store(head, gradients.queries, query_row, attention.scale);
 }
 
 // The roles turn around: a warp for each key, and a lane for each query.
@@ -153,6 +151,31 @@ KERNEL(128) attention_rows_backward_keys(Attention attention, AttentionGradients
         d_key.add(head, attention.queries, row, pair.d_score(summary), span.queries - first);
         d_value.add(head, gradients.d_out, row, pair.weight(summary), span.queries - first);
     }
-    d_key.store(head, gradients.keys, span.first_key + key, attention.scale());
+    d_key.store(head, gradients.keys, span.first_key + key, attention.scale);
     d_value.store(head, gradients.values, span.first_key + key, 1.0f);
+}
+
+// A warp for each row of the bias, and a lane for each query. The scores that share a value of the
+// bias lie on one diagonal, or for its first and last rows in one corner. `terms` gets a whole bias
+// for each span, and their sum is its gradient.
+KERNEL(128) attention_rows_backward_bias(Attention attention, AttentionGradients gradients,
+                                         float* terms) {
+    Span span = attention.spans[blockIdx.x];
+    if (own_head() >= attention.heads) return;
+    int offset = int(blockIdx.z) - attention.reach;
+
+    float sum = 0.0f;
+    for (int query = lane_index(); query < span.queries; query += WARP) {
+        int diagonal = span.keys - span.queries + query + offset;
+        int first = offset == -attention.reach ? 0 : max(diagonal, 0);
+        int end = offset == attention.reach ? span.keys : min(diagonal + 1, span.keys);
+        int row = span.first_query + query;
+        SoftmaxSummary summary = gradients.summaries[row * attention.heads + own_head()];
+        for (int key = first; key < end; key++) {
+            sum += Pair(attention, gradients.d_out, span, query, key).d_score(summary);
+        }
+    }
+    sum = warp_sum(sum);
+    size_t row = size_t(blockIdx.x) * (2 * attention.reach + 1) + blockIdx.z;
+    if (lane_index() == 0) terms[row * attention.heads + own_head()] = sum;
 }

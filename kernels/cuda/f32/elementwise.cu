@@ -28,6 +28,34 @@ KERNEL(256) activation_backward(Activation kind, const float* x, float* gradient
     if (i < count) gradient[i] *= slope(kind, x[i]);
 }
 
+// GELU in its tanh form, which is x·σ(u) for a cubic u of x.
+struct TanhGelu {
+    float value, slope;
+
+    DEVICE TanhGelu(float x) {
+        constexpr float LINEAR = 1.5957692f, CUBIC = 0.044715f * LINEAR;
+        float small = expf(-fabsf(x * (LINEAR + CUBIC * x * x))), inverse = 1.0f / (1.0f + small);
+        float sigmoid = x > 0.0f ? inverse : small * inverse;
+        value = x * sigmoid;
+        slope = sigmoid + x * small * inverse * inverse * (LINEAR + 3.0f * CUBIC * x * x);
+    }
+};
+
+KERNEL(256) gated_gelu(const float* gate, const float* x, float* out, size_t count) {
+    size_t i = thread_in_grid();
+    if (i < count) out[i] = TanhGelu(gate[i]).value * x[i];
+}
+
+// Turns the output's gradient into the gate's, in place.
+KERNEL(256) gated_gelu_backward(const float* gate, const float* x, float* gradient, float* d_x,
+                                size_t count) {
+    size_t i = thread_in_grid();
+    if (i >= count) return;
+    TanhGelu gelu(gate[i]);
+    d_x[i] = gradient[i] * gelu.value;
+    gradient[i] *= gelu.slope * x[i];
+}
+
 // Not an Activation: only a classifier's head needs it, and every product's epilogue would grow.
 KERNEL(256) tanh_forward(const float* x, float* out, size_t count) {
     size_t i = thread_in_grid();

@@ -1,4 +1,5 @@
-// gain · (x − mean) / √(variance + ε) + bias, with a warp for each row.
+// gain · (x − mean) / √(variance + ε) + bias, with a warp for each row. With a null bias it is
+// an RMS norm, which takes the mean as zero too.
 //
 // A row stays in the L1 cache, so the variance takes a second pass, which is more accurate than a
 // sum of squares, and the backward pass recomputes the statistics.
@@ -26,7 +27,7 @@ struct NormalRow {
 
     DEVICE NormalRow(const LayerNorm& norm)
         : start(size_t(warp_in_grid()) * norm.width), x(norm.x + start) {
-        mean = row_mean(norm.width, [&](int i) { return x[i]; });
+        mean = norm.bias ? row_mean(norm.width, [&](int i) { return x[i]; }) : 0.0f;
         float variance = row_mean(norm.width, [&](int i) { return (x[i] - mean) * (x[i] - mean); });
         inverse_deviation = 1.0f / sqrtf(variance + norm.epsilon);
     }
@@ -39,7 +40,7 @@ KERNEL(128) layer_norm(LayerNorm norm, float* __restrict__ out) {
     NormalRow row(norm);
 #pragma unroll 4
     for (int i = lane_index(); i < norm.width; i += WARP) {
-        out[row.start + i] = fmaf(row[i], norm.gain[i], norm.bias[i]);
+        out[row.start + i] = fmaf(row[i], norm.gain[i], norm.bias ? norm.bias[i] : 0.0f);
     }
 }
 
@@ -50,7 +51,7 @@ KERNEL(128) layer_norm_backward(LayerNorm norm, float* gradient, float* gain_ter
     NormalRow row(norm);
     float* d = gradient + row.start;
     // Normalising removes any shift or stretch of the row, so remove both here.
-    float shift = row_mean(norm.width, [&](int i) { return d[i] * norm.gain[i]; });
+    float shift = norm.bias ? row_mean(norm.width, [&](int i) { return d[i] * norm.gain[i]; }) : 0.0f;
     float stretch = row_mean(norm.width, [&](int i) { return d[i] * norm.gain[i] * row[i]; });
     for (int i = lane_index(); i < norm.width; i += WARP) {
         if (gain_terms) gain_terms[row.start + i] = d[i] * row[i];

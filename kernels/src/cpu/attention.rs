@@ -1,4 +1,4 @@
-//! Fused attention, `softmax(q·Kᵀ / √d)·V`, over unpadded sentences.
+//! Fused attention, `softmax(scale · q·Kᵀ + bias)·V`, over unpadded sentences.
 //!
 //! One query and one head at a time: a sentence's scores fit in a few cache lines, so no score
 //! matrix is stored. Training, stepping and
@@ -15,6 +15,25 @@ pub struct AttentionInputs<'a> {
     pub queries: &'a [f32],
     pub keys: &'a [f32],
     pub values: &'a [f32],
+    /// By relative position: see [`Attention::bias_index`].
+    pub bias: Option<&'a [f32]>,
+}
+
+impl AttentionInputs<'_> {
+    /// Adds any bias to one head's `scores` for a span's `query`th query.
+    #[inline(always)]
+    pub(super) fn add_bias(
+        &self,
+        attention: &Attention,
+        span: &Span,
+        [query, head]: [usize; 2],
+        scores: &mut [f32],
+    ) {
+        let Some(bias) = self.bias else { return };
+        for (key, score) in scores.iter_mut().enumerate() {
+            *score += bias[attention.bias_index(bias.len(), span, [query, key, head])];
+        }
+    }
 }
 
 /// Query rows in one forward task.
@@ -42,21 +61,16 @@ impl Head<'_> {
         self.place(self.attention.key_row(self.span, key))
     }
 
-    #[inline(always)]
-    fn scale(&self) -> f32 {
-        1.0 / (self.attention.head_width as f32).sqrt()
-    }
-
     /// The attention that the query in `row` pays to each key that it sees.
     #[inline(always)]
     fn weigh_keys(&self, row: usize, weights: &mut Vec<f32>) {
         let query = &self.inputs.queries[self.place(row)];
-        let visible = self.attention.visible_keys(self.span, row - self.span.first_query as usize);
-        let scale = self.scale();
-        weights.resize(visible, 0.0);
+        let (in_span, scale) = (row - self.span.first_query as usize, self.attention.scale);
+        weights.resize(self.attention.visible_keys(self.span, in_span), 0.0);
         for (key, weight) in weights.iter_mut().enumerate() {
             *weight = scale * math::dot(query, &self.inputs.keys[self.key_place(key)]);
         }
+        self.inputs.add_bias(self.attention, self.span, [in_span, self.index], weights);
         math::softmax(weights);
     }
 

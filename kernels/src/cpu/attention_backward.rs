@@ -1,11 +1,12 @@
-//! The gradients of attention. With `P = softmax(Q·Kᵀ / √d)` and the output's gradient `G`:
+//! The gradients of attention. With `P = softmax(s·Q·Kᵀ + bias)` and the output's gradient `G`:
 //!
 //! ```text
-//! dP = G·Vᵀ    dS = P ⊙ (dP − rowsum(P ⊙ dP)) / √d    dQ = dS·K    dK = dSᵀ·Q    dV = Pᵀ·G
+//! dP = G·Vᵀ    dS = P ⊙ (dP − rowsum(P ⊙ dP))    dQ = s·dS·K    dK = s·dSᵀ·Q    dV = Pᵀ·G
 //! ```
 //!
 //! A task is one sentence. Each head's operands are copied into small padded matrices that stay in
 //! cache, so that all five products run along vector lanes. `P` is computed again, not stored.
+//! The bias's gradient is the sum of each diagonal of `dS`, by sentence and then over sentences.
 
 use std::ops::Range;
 
@@ -20,6 +21,8 @@ pub struct AttentionGradients<'a> {
     pub queries: &'a mut [f32],
     pub keys: &'a mut [f32],
     pub values: &'a mut [f32],
+    /// Added to, since every layer has the same bias.
+    pub bias: Option<&'a mut [f32]>,
 }
 
 /// A matrix padded to whole tiles. Sums never run over the padding, so it may hold anything.
@@ -94,7 +97,7 @@ fn tile<const TRANSPOSED: bool>(
 }
 
 impl Cpu {
-    /// Overwrites `gradients`. Spans may not share keys, as they do in a decoder's cache.
+    /// Overwrites `gradients`, but for the bias's. Spans may not share keys, as they do in a decoder's cache.
     pub fn attention_backward(
         &self,
         attention: &Attention,
@@ -110,6 +113,10 @@ impl Cpu {
                 && in_order(pair[0].first_key, pair[0].keys, pair[1].first_key)
         });
         assert!(separate && attention.key_rows.is_none(), "spans share rows");
+        let d_bias = gradients.bias;
+        let bias_length = d_bias.as_ref().map_or(0, |d_bias| d_bias.len());
+        let mut bias_terms = vec![0.0; attention.spans.len() * bias_length];
+        let terms_of_spans = Disjoint::new(&mut bias_terms);
         let gradients = [gradients.queries, gradients.keys, gradients.values].map(|gradient| {
             self.fill(gradient, 0.0);
             Disjoint::new(gradient)
@@ -119,15 +126,22 @@ impl Cpu {
                 // SAFETY: this task alone has the span's rows, as asserted above.
                 unsafe { gradients[which].part(place) }.copy_from_slice(values);
             };
+            // SAFETY: each task has a row of its own.
+            let terms =
+                unsafe { terms_of_spans.part(span * bias_length..(span + 1) * bias_length) };
             self.isa.vectorised(
                 #[inline(always)]
-                || differentiate(attention, &attention.spans[span], inputs, d_out, write),
+                || differentiate(attention, &attention.spans[span], inputs, d_out, write, terms),
             );
         });
+        if let Some(d_bias) = d_bias {
+            self.add_column_sums(&bias_terms, d_bias);
+        }
     }
 }
 
-/// Hands `write` each row of each head's dQ (0), dK (1) and dV (2), with its place.
+/// Hands `write` each row of each head's dQ (0), dK (1) and dV (2), with its place. Adds to
+/// `d_bias`, unless that is empty.
 #[inline(always)]
 fn differentiate(
     attention: &Attention,
@@ -135,12 +149,13 @@ fn differentiate(
     inputs: AttentionInputs,
     d_out: &[f32],
     write: impl Fn(usize, Range<usize>, &[f32]),
+    d_bias: &mut [f32],
 ) {
     let (queries, keys, depth) = (span.queries as usize, span.keys as usize, attention.head_width);
     if queries == 0 || keys == 0 {
         return;
     }
-    let scale = (depth as f32).sqrt().recip();
+    let scale = attention.scale;
     let [mut q, mut g, mut d_q] = [[queries, depth]; 3].map(Small::new);
     let [mut k, mut d_k, mut d_v] = [[keys, depth]; 3].map(Small::new);
     let [mut k_t, mut v_t] = [[depth, keys]; 2].map(Small::new);
@@ -163,9 +178,16 @@ fn differentiate(
             let (p, d_s) = (p.row(query), d_s.row(query));
             let (visible, hidden) = p.split_at_mut(attention.visible_keys(span, query));
             visible.iter_mut().for_each(|score| *score *= scale);
+            inputs.add_bias(attention, span, [query, head], visible);
             math::softmax(visible);
             hidden.fill(0.0);
             let mean = math::dot(p, d_s);
+            if !d_bias.is_empty() {
+                for (key, (p, d_p)) in p.iter().zip(&*d_s).enumerate() {
+                    let index = attention.bias_index(d_bias.len(), span, [query, key, head]);
+                    d_bias[index] += p * (d_p - mean);
+                }
+            }
             d_s.iter_mut().zip(p).for_each(|(d, p)| *d = scale * *p * (*d - mean));
         }
         d_q.multiply::<false>(&d_s, &k);

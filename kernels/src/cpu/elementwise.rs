@@ -43,6 +43,43 @@ impl Cpu {
         );
     }
 
+    /// `gelu(gate) · x`
+    pub fn gated_gelu(&self, gate: &[f32], x: &[f32], out: &mut [f32]) {
+        assert!(gate.len() == out.len() && x.len() == out.len());
+        self.for_rows(
+            out,
+            1,
+            #[inline(always)]
+            |part, out| {
+                for ((out, &gate), x) in out.iter_mut().zip(&gate[part.clone()]).zip(&x[part]) {
+                    *out = math::tanh_gelu(gate).0 * x;
+                }
+            },
+        );
+    }
+
+    /// Writes `x`'s gradient, and turns the output's into the gate's, in place.
+    pub fn gated_gelu_backward(
+        &self,
+        gate: &[f32],
+        x: &[f32],
+        gradient: &mut [f32],
+        d_x: &mut [f32],
+    ) {
+        self.gated_gelu(gate, gradient, d_x);
+        assert_eq!(x.len(), gradient.len());
+        self.for_rows(
+            gradient,
+            1,
+            #[inline(always)]
+            |part, gradient| {
+                for ((d, &gate), x) in gradient.iter_mut().zip(&gate[part.clone()]).zip(&x[part]) {
+                    *d *= math::tanh_gelu(gate).1 * x;
+                }
+            },
+        );
+    }
+
     /// A classifier needs one row of this for each sentence, so it is not worth vectorising.
     pub fn tanh(&self, x: &[f32], out: &mut [f32]) {
         assert_eq!(x.len(), out.len());

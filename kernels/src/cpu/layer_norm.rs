@@ -1,4 +1,5 @@
-//! Layer normalisation, `gain · (x − mean) / √(variance + ε) + bias`, row by row.
+//! Layer normalisation, `gain · (x − mean) / √(variance + ε) + bias`, row by row. RMS
+//! normalisation (Zhang and Sennrich, 2019) is the same with the mean and the bias taken as zero.
 //!
 //! A row stays in the L1 cache, so the variance takes a second pass, which is more accurate than
 //! a sum of squares, and the backward pass recomputes the statistics.
@@ -8,15 +9,22 @@ use super::{Cpu, math};
 #[derive(Clone, Copy)]
 pub struct LayerNorm<'a> {
     pub gain: &'a [f32],
-    pub bias: &'a [f32],
+    /// `None` makes it an RMS norm.
+    pub bias: Option<&'a [f32]>,
     pub epsilon: f32,
 }
 
 impl LayerNorm<'_> {
+    /// What centring takes from each of these values.
+    #[inline(always)]
+    fn centre(&self, row: &[f32]) -> f32 {
+        if self.bias.is_some() { math::sum_of(row, |x| x) / row.len() as f32 } else { 0.0 }
+    }
+
     /// The row's mean, and one over its standard deviation.
     #[inline(always)]
     fn statistics(&self, row: &[f32]) -> (f32, f32) {
-        let mean = math::sum_of(row, |x| x) / row.len() as f32;
+        let mean = self.centre(row);
         let variance = math::sum_of(row, |x| (x - mean) * (x - mean)) / row.len() as f32;
         (mean, 1.0 / (variance + self.epsilon).sqrt())
     }
@@ -25,7 +33,7 @@ impl LayerNorm<'_> {
 impl Cpu {
     pub fn layer_norm(&self, norm: LayerNorm, x: &[f32], out: &mut [f32]) {
         let width = norm.gain.len();
-        assert!(x.len() == out.len() && norm.bias.len() == width);
+        assert!(x.len() == out.len() && norm.bias.is_none_or(|bias| bias.len() == width));
         self.for_rows(
             out,
             width,
@@ -33,10 +41,14 @@ impl Cpu {
             |rows, out| {
                 for (x, out) in x[rows.start * width..].chunks(width).zip(out.chunks_mut(width)) {
                     let (mean, inverse) = norm.statistics(x);
-                    for ((out, x), (gain, bias)) in
-                        out.iter_mut().zip(x).zip(norm.gain.iter().zip(norm.bias))
-                    {
-                        *out = (x - mean) * inverse * gain + bias;
+                    let terms = out.iter_mut().zip(x).zip(norm.gain);
+                    match norm.bias {
+                        Some(bias) => {
+                            for (((out, x), gain), bias) in terms.zip(bias) {
+                                *out = (x - mean) * inverse * gain + bias;
+                            }
+                        }
+                        None => terms.for_each(|((out, x), gain)| *out = x * inverse * gain),
                     }
                 }
             },
@@ -57,7 +69,7 @@ impl Cpu {
                     let (mean, inverse) = norm.statistics(x);
                     d.iter_mut().zip(norm.gain).for_each(|(d, gain)| *d *= gain);
                     // Normalising removes any shift or stretch of the row, so remove both here.
-                    let shift = math::sum_of(d, |d| d) / width as f32;
+                    let shift = norm.centre(d);
                     d.iter_mut().for_each(|d| *d -= shift);
                     let stretch = math::dot(d, x) * inverse * inverse / width as f32;
                     d.iter_mut()

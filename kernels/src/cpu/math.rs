@@ -145,6 +145,17 @@ fn normal(x: f32) -> (f32, f32) {
     (if x > 0.0 { 1.0 - tail } else { tail }, density)
 }
 
+/// GELU in its tanh form, and its slope. That form is `x·σ(u)`, for a cubic `u` of `x`.
+#[inline(always)]
+pub fn tanh_gelu(x: f32) -> (f32, f32) {
+    const LINEAR: f32 = 1.595_769_2; // 2·√(2/π)
+    const CUBIC: f32 = 0.044_715 * LINEAR;
+    let small = exp(-(x * (LINEAR + CUBIC * x * x)).abs());
+    let inverse = 1.0 / (1.0 + small);
+    let sigmoid = if x > 0.0 { inverse } else { small * inverse };
+    (x * sigmoid, sigmoid + x * small * inverse * inverse * (LINEAR + 3.0 * CUBIC * x * x))
+}
+
 #[inline(always)]
 pub fn activate(activation: Activation, values: &mut [f32]) {
     match activation {

@@ -15,8 +15,10 @@ pub struct Attention<'a> {
     pub values: &'a Memory,
     pub spans: &'a Memory,
     pub key_rows: Option<&'a Memory>,
+    pub bias: Option<&'a Memory>,
     pub heads: usize,
     pub head_width: usize,
+    pub scale: f32,
     pub causal: bool,
     /// The most queries, and the most keys, that any span has.
     pub longest: [usize; 2],
@@ -25,8 +27,10 @@ pub struct Attention<'a> {
 
 impl Argument for Attention<'_> {
     fn write(&self, to: &mut Arguments) {
-        let Self { queries, keys, values, spans, key_rows, heads, head_width, causal, .. } = self;
-        to.structure(&[*queries, *keys, *values, *spans, key_rows, heads, head_width, causal]);
+        let Self { queries, keys, values, spans, key_rows, bias, .. } = self;
+        let Self { heads, head_width, scale, causal, .. } = self;
+        let (inputs, reach) = ([*queries, *keys, *values, *spans], self.bias_rows() / 2);
+        to.structure(&[&inputs, key_rows, bias, &reach, heads, head_width, scale, causal]);
     }
 }
 
@@ -61,9 +65,16 @@ impl Attention<'_> {
         Ok(if tiles { TILES } else { ROWS })
     }
 
+    fn bias_rows(&self) -> usize {
+        self.bias.map_or(0, Memory::words) / self.heads
+    }
+
+    fn span_count(&self) -> usize {
+        self.spans.words() / (size_of::<Span>() / size_of::<u32>())
+    }
+
     fn grid(&self, warps_in_span: usize) -> Grid {
-        let spans = self.spans.words() / (size_of::<Span>() / size_of::<u32>());
-        Grid::Blocks([spans, self.heads.div_ceil(HEADS_IN_BLOCK), warps_in_span])
+        Grid::Blocks([self.span_count(), self.heads.div_ceil(HEADS_IN_BLOCK), warps_in_span])
     }
 }
 
@@ -75,23 +86,32 @@ impl Cuda {
         self.launch(kernels.forward, grid, &[attention, out])
     }
 
-    /// Overwrites the gradients of the queries, keys and values. Each key is in exactly one span.
+    /// Overwrites the gradients of the queries, keys and values, and adds to the bias's. Each key
+    /// is in exactly one span.
     pub fn attention_backward(
         &self,
         attention: &Attention,
         d_out: &Memory,
         [d_queries, d_keys, d_values]: [&Memory; 3],
+        d_bias: Option<&Memory>,
     ) -> Result<()> {
         assert!(attention.key_rows.is_none());
         assert!([d_out, d_queries].iter().all(|d| d.words() == attention.queries.words()));
         assert!([d_keys, d_values].iter().all(|d| d.words() == attention.keys.words()));
-        let kernels = attention.kernels()?;
+        // The bias's kernel scores in f32, so the summaries that it reads must come from f32 too.
+        let kernels = attention.kernels().map(|best| if d_bias.is_some() { ROWS } else { best })?;
         let summaries = self.allocate(2 * d_out.words() / attention.head_width)?;
+        let gradients = [d_out, &summaries, d_queries, d_keys, d_values];
         for (kernel, longest) in kernels.backward.into_iter().zip(attention.longest) {
             let grid = attention.grid(longest.div_ceil(kernels.rows_in_warp));
-            let gradients = [d_out, &summaries, d_queries, d_keys, d_values];
             self.launch(kernel, grid, &[attention, &gradients])?;
         }
-        Ok(())
+
+        let Some(d_bias) = d_bias else { return Ok(()) };
+        assert_eq!(Some(d_bias.words()), attention.bias.map(Memory::words));
+        let terms = self.allocate(attention.span_count() * d_bias.words())?;
+        let grid = attention.grid(attention.bias_rows());
+        self.launch("attention_rows_backward_bias", grid, &[attention, &gradients, &terms])?;
+        self.add_column_sums(&terms, d_bias)
     }
 }

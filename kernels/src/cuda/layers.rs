@@ -10,7 +10,8 @@ const SQUARES_IN_BLOCK: usize = 32 * 1024;
 pub struct LayerNorm<'a> {
     pub x: &'a Memory,
     pub gain: &'a Memory,
-    pub bias: &'a Memory,
+    /// `None` makes it an RMS norm.
+    pub bias: Option<&'a Memory>,
     pub epsilon: f32,
 }
 
@@ -23,8 +24,8 @@ impl LayerNorm<'_> {
 impl Argument for LayerNorm<'_> {
     fn write(&self, to: &mut Arguments) {
         let Self { x, gain, bias, epsilon } = *self;
-        assert_eq!(gain.words(), bias.words());
-        to.structure(&[x, gain, bias, &self.rows(), &gain.words(), &epsilon]);
+        assert!(bias.is_none_or(|bias| bias.words() == gain.words()));
+        to.structure(&[x, gain, &bias, &self.rows(), &gain.words(), &epsilon]);
     }
 }
 
@@ -68,6 +69,21 @@ impl Cuda {
         gradient: &Memory,
     ) -> Result<()> {
         self.for_each_value("activation_backward", &[&Some(activation)], &[x, gradient])
+    }
+
+    /// `gelu(gate) · x`
+    pub fn gated_gelu(&self, [gate, x]: [&Memory; 2], out: &Memory) -> Result<()> {
+        self.for_each_value("gated_gelu", &[], &[gate, x, out])
+    }
+
+    /// Writes `x`'s gradient, and turns the output's into the gate's, in place.
+    pub fn gated_gelu_backward(
+        &self,
+        [gate, x]: [&Memory; 2],
+        gradient: &Memory,
+        d_x: &Memory,
+    ) -> Result<()> {
+        self.for_each_value("gated_gelu_backward", &[], &[gate, x, gradient, d_x])
     }
 
     pub fn tanh(&self, x: &Memory, out: &Memory) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The part of a Hugging Face `config.json` that defines a BART model or a plain Transformer.
 
 use anyhow::{Result, ensure};
-use emend_engine::{Activation, Prompt};
+use emend_engine::Activation;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -87,15 +87,5 @@ impl Config {
 
     pub(crate) fn activation(&self) -> Result<Activation> {
         activation_named("activation_function", &self.activation_function)
-    }
-
-    pub fn prompt(&self) -> Prompt {
-        let opening = (self.family == Family::Bart).then_some(self.bos_token_id);
-        Prompt { start: self.decoder_start_token_id, opening }
-    }
-
-    /// `tokens </s>`, and for BART `<s>` before them: how both sources and targets are framed.
-    pub fn frame(&self, tokens: &[u32]) -> Vec<u32> {
-        [self.prompt().opening.as_slice(), tokens, &[self.eos_token_id]].concat()
     }
 }

@@ -2,11 +2,10 @@
 
 use emend_engine::{Pass, Result, Tensor, Weights};
 
-use super::{
-    Bart, Config, InputLayer, Memory, Source, attention_names, feed_forward_names, positions,
-};
-use crate::encoder::{last_states, spans};
+use super::{Config, InputLayer, attention_names, feed_forward_names};
+use crate::encoder::last_states;
 use crate::layers::{AttentionBlock, EncoderLayer, FeedForwardBlock};
+use crate::seq2seq::positions;
 use crate::{Encoder, Loader};
 
 fn load_layer(loader: &mut Loader, index: usize, config: &Config) -> anyhow::Result<EncoderLayer> {
@@ -82,17 +81,5 @@ impl Encoder for BartEncoder {
         let embedded = pass.drop_rows(&embedded)?;
         let x = self.input.place(pass, &embedded, &places)?;
         last_states(pass, &self.layers, x, sequences, layers)
-    }
-}
-
-impl Bart {
-    /// Reads sentences, and returns what the decoder attends to.
-    pub fn encode(&self, pass: &mut Pass, sources: &[&Source]) -> Result<Memory> {
-        let tokens: Vec<&[u32]> = sources.iter().map(|source| &source.tokens[..]).collect();
-        let mut states = self.encoder.hidden_states(pass, &tokens, 1)?.remove(0);
-        if let Some(syntax) = &self.syntax {
-            states = syntax.forward(pass, &states, sources)?;
-        }
-        self.remember(pass, &states, spans(&tokens))
     }
 }

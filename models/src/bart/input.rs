@@ -2,9 +2,10 @@
 
 use emend_engine::{Indices, Pass, Result, Tensor, Weights};
 
-use super::{Config, FIRST_POSITION, Family};
+use super::{Config, Family};
 use crate::Loader;
 use crate::layers::LayerNorm;
+use crate::seq2seq::FIRST_POSITION;
 
 /// The shared token embeddings, and what one side adds to them.
 pub(super) struct InputLayer {

@@ -29,7 +29,7 @@ impl Loader<'_> {
         let biases = self.stored_or(&bias, &shape[..1], Start::ZERO)?;
         Ok(Linear {
             weights: Weights::Dense(self.upload_whole(&weight, &shape, &weights)?),
-            bias: self.upload_whole(&bias, &shape[..1], &biases)?,
+            bias: Some(self.upload_whole(&bias, &shape[..1], &biases)?),
             low_rank: None,
         })
     }

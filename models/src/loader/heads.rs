@@ -120,7 +120,7 @@ impl Loader<'_> {
     ) -> Result<Linear> {
         Ok(Linear {
             weights: self.head_matrix(&format!("{layer}.weight"), shape, start)?,
-            bias: self.head_vector(&format!("{layer}.bias"), shape[0], Start::ZERO)?,
+            bias: Some(self.head_vector(&format!("{layer}.bias"), shape[0], Start::ZERO)?),
             low_rank: None,
         })
     }

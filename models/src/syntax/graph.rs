@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Config, Labels, Node, Parse};
-use crate::bart::Source;
+use crate::seq2seq::Source;
 
 /// The label of every pair that is not an arc of the tree. Relations are numbered after it.
 const NOT_ADJACENT: u32 = 0;
@@ -101,7 +101,8 @@ mod tests {
         let parse = Parse::new(words, [0.25, 0.125, 0.625, 0.75, 0.25, 0.0]);
         let pieces = [0, 3, 5].map(|start| parse.node_at(start));
         let nodes = [&[Node::Opening], &pieces[..], &[Node::Root]].concat();
-        let source = Source { tokens: vec![0, 5, 6, 9, 2], parse: parse.into(), nodes };
+        let source =
+            Source { tokens: vec![0, 5, 6, 9, 2], parse: parse.into(), nodes, ..Source::default() };
         let config = Config::new(settings, ["nsubj", "root", "S"].map(String::from).into());
         Graphs::new(&config).pairs(&source).into_iter().unzip()
     }

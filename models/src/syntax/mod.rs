@@ -10,9 +10,10 @@ mod parse;
 use emend_engine::{Activation, Pass, Result, Tensor};
 
 use crate::Loader;
-use crate::bart::{self, Family, Source};
+use crate::bart::Family;
 use crate::layers::Linear;
 use crate::loader::Start;
+use crate::seq2seq::{self, Source};
 use block::Block;
 pub use config::{Config, Form, Labels, Settings};
 pub(crate) use files::{CONFIG_FILE, PARSER_FOLDER, PREFIX, SyntaxFiles, WEIGHTS_FILE};
@@ -73,9 +74,10 @@ impl DepGcn {
     pub fn load(
         loader: &mut Loader,
         config: &Config,
-        corrector: &bart::Config,
+        corrector: &seq2seq::Config,
         seed: u64,
     ) -> anyhow::Result<Self> {
+        let corrector = corrector.under_syntax()?;
         loader.describe_syntax(config);
         let (settings, outer) = (config.settings, corrector.d_model);
         let layout = Layout {

@@ -105,6 +105,11 @@ impl Recipe {
             stage.check().with_context(|| format!("stage `{}`", stage.name))?;
         }
         recipe.model.check(recipe.parser.is_some())?;
+        ensure!(
+            recipe.model.prefix.is_none()
+                || (recipe.parser.is_none() && recipe.classifier.is_none()),
+            "model.prefix is for correctors"
+        );
         recipe.check_parser()?;
         recipe.check_classifier()?;
         recipe.check_experiment()?;

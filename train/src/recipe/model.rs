@@ -15,6 +15,9 @@ pub(crate) struct Model {
     pub base: String,
     pub revision: Option<String>,
     pub transformer: Option<TransformerSizes>,
+    /// What a corrector reads before each sentence, in place of the base's own prefix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prefix: Option<String>,
     pub lora: Option<Lora>,
     /// Only DepGCN learns.
     pub frozen: bool,

@@ -10,9 +10,9 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use emend_corpus::source::{Source as Corpus, SourceSpec};
 use emend_engine::{Loss, Pass};
-use emend_models::bart::Source;
+use emend_models::seq2seq::Source;
 use emend_models::syntax::{Config, DepGcn};
-use emend_models::{Bart, Loader, Pretrained, Tokenizer};
+use emend_models::{Loader, Pretrained, Seq2Seq, Tokenizer};
 
 use super::{Example, Task};
 use crate::Recipe;
@@ -53,7 +53,7 @@ impl Example for Pair {
 
 pub(crate) struct Correction<'a> {
     recipe: &'a Recipe,
-    model: Bart,
+    model: Seq2Seq,
     tokenizer: Tokenizer,
     /// If the model has a DepGCN.
     parses: Option<RefCell<Parses>>,
@@ -90,7 +90,7 @@ impl<'a> Correction<'a> {
         let validation: Vec<_> =
             stages().map(|stage| read(recipe, &stage.validation)).collect::<Result<_>>()?;
 
-        let (mut model, mut parses) = (Bart::load(loader, files.config()?)?, None);
+        let (mut model, mut parses) = (Seq2Seq::load(loader, files.config()?)?, None);
         if let Some((config, parser)) = choose_syntax(recipe, files)? {
             let syntax = DepGcn::load(loader, &config, files.config()?, recipe.seed)?;
             model = model.with_syntax(Some(syntax));

@@ -10,8 +10,10 @@ use crate::syntax::{Node, Parse};
 
 #[derive(Clone, Debug, Default)]
 pub struct Source {
-    /// Framed.
+    /// The model's prefix and the sentence, framed.
     pub tokens: Vec<u32>,
+    /// The sentence alone, framed, if there is a prefix.
+    pub(crate) without_prefix: Option<Vec<u32>>,
     /// What DepGCN reads: the sentence's parse, and each token's place in it.
     pub(crate) parse: Arc<Parse>,
     pub(crate) nodes: Vec<Node>,
@@ -19,7 +21,18 @@ pub struct Source {
 
 impl Source {
     pub fn new(text: &str, tokenizer: &Tokenizer, config: &Config) -> Result<Self> {
-        Ok(Self { tokens: config.frame(&tokenizer.encode(text)?), ..Self::default() })
+        let frame = |text: &str| anyhow::Ok(config.frame(&tokenizer.encode(text)?));
+        Ok(Self {
+            // As one text, since the prefix's last space belongs to the sentence's first token.
+            tokens: frame(&[&config.prefix, text].concat())?,
+            without_prefix: (!config.prefix.is_empty()).then(|| frame(text)).transpose()?,
+            ..Self::default()
+        })
+    }
+
+    /// What the decoder would write to change nothing, and so its draft.
+    pub fn copy(&self) -> &[u32] {
+        self.without_prefix.as_ref().unwrap_or(&self.tokens)
     }
 
     /// Adds the `parse` of `text`, which this source was made from.
