@@ -21,10 +21,11 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
 def generate(model: Any, tokenizer: Any, prefix: str, sentence: str, beam: int) -> str:
     inputs = tokenizer(prefix + sentence, return_tensors="pt")
+    is_bart = model.config.model_type == "bart"
     # A checkpoint's own settings, such as a summary's least length, would fill in those not given.
     model.generation_config = GenerationConfig(
         decoder_start_token_id=model.config.decoder_start_token_id,
-        forced_bos_token_id=tokenizer.bos_token_id,
+        forced_bos_token_id=model.config.bos_token_id if is_bart else None,
         eos_token_id=model.config.eos_token_id,
         pad_token_id=model.config.pad_token_id,
         max_new_tokens=len(tokenizer(sentence).input_ids) * 3 // 2 + 12,  # emend's limit

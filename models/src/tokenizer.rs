@@ -19,7 +19,7 @@ pub struct Tokenizer {
 impl Tokenizer {
     /// Reads the contents of a `tokenizer.json` file.
     pub fn from_json(bytes: &[u8]) -> Result<Tokenizer> {
-        let pipeline = tokenizers::from_bytes(bytes)
+        let pipeline = tokenizers::from_bytes(&*sentence_piece::without_regex(bytes))
             .map_err(Error::from_boxed)
             .context("not a supported tokenizer")?;
         Ok(Tokenizer {
@@ -61,7 +61,8 @@ impl Tokenizer {
             .with_encode_special_tokens(true)
             .without_padding()
             .without_truncation();
-        let mut tokens = Vec::new();
+        let squeezed = self.is_lossy().then(|| Vec::from_iter(text.split_whitespace()).join(" "));
+        let (text, mut tokens) = (squeezed.as_deref().unwrap_or(text), Vec::new());
         self.pipeline.encode_into(text, &options, &mut tokens).map_err(Error::from_boxed)?;
         Ok(tokens.into_iter().map(|token| self.unknown_if_special(token.id())).collect())
     }

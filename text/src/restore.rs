@@ -178,7 +178,7 @@ mod tests {
             ("He go to {x} 🙂", "He goes to x", "He goes to {x} 🙂"),
             ("A señor go home", "A senor goes home", "A señor goes home"),
             ("A señor go home", "A se or goes home", "A señor goes home"),
-            ("Two ﬁle…", "Two files...", "Two ﬁles…"),
+            ("Two ﬁle left…", "Two files left...", "Two ﬁles left…"),
             ("Two ﬁle are here…", "Two piles are here.", "Two ﬁle are here…"),
             ("He\tgo  home", "He goes home", "He\tgoes  home"),
             ("He is  , here", "He is, here", "He is, here"),

@@ -1,5 +1,7 @@
 //! SentencePiece vocabularies, which normalise text and have one token for all that they lack.
 
+use std::borrow::Cow;
+
 use emend_text::restore::UNREADABLE;
 use tokenizers::DecodeOptions;
 
@@ -7,8 +9,21 @@ use super::Tokenizer;
 
 const SPACE: &str = "▁";
 
+/// `None` for other kinds of vocabulary, and for one that falls back on bytes.
 pub(super) fn unknown_token(pipeline: &tokenizers::Tokenizer) -> Option<u32> {
-    pipeline.token_to_id(SPACE).and(pipeline.token_to_id("<unk>"))
+    let has = |token| pipeline.token_to_id(token).is_some();
+    pipeline.token_to_id("<unk>").filter(|_| has(SPACE) && !has("<0x00>"))
+}
+
+/// Flan-T5's file squeezes spaces with a regular expression, which would need a whole engine in the
+/// executable. [`Tokenizer::encode`] squeezes them itself, so a plain pattern will do.
+pub(super) fn without_regex(json: &[u8]) -> Cow<'_, [u8]> {
+    let rewrite = || {
+        let (before, after) = str::from_utf8(json).ok()?.split_once(r#"" {2,}""#)?;
+        let before = before.trim_end().strip_suffix(':')?.trim_end().strip_suffix(r#""Regex""#)?;
+        Some(format!(r#"{before}"String": "  "{after}"#).into_bytes())
+    };
+    rewrite().map_or(Cow::Borrowed(json), Cow::Owned)
 }
 
 impl Tokenizer {
@@ -47,9 +62,22 @@ impl Tokenizer {
 mod tests {
     use super::*;
 
+    const JSON: &str = include_str!("../../../tests/fixtures/tiny-t5/tokenizer.json");
+
     fn tiny() -> Tokenizer {
-        let json = include_bytes!("../../../tests/fixtures/tiny-t5/tokenizer.json");
-        Tokenizer::from_json(json).unwrap()
+        Tokenizer::from_json(JSON.as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn flan_t5s_way_to_squeeze_spaces_gives_the_same_tokens() {
+        let mut json: serde_json::Value = serde_json::from_str(JSON).unwrap();
+        json["pre_tokenizer"] = json["pre_tokenizer"]["pretokenizers"][1].take();
+        json["normalizer"] = serde_json::json!({ "type": "Replace", "pattern": { "Regex": " {2,}" }, "content": " " });
+        let text = " We   see \ta dog. ";
+        for file in [format!("{json}"), format!("{json:#}")] {
+            let flan = Tokenizer::from_json(file.as_bytes()).unwrap();
+            assert_eq!(flan.encode(text).unwrap(), tiny().encode(text).unwrap());
+        }
     }
 
     #[test]
