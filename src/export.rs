@@ -15,11 +15,14 @@ pub struct Args {
     /// A model or adapter: a folder, or a Hugging Face hub name
     #[arg(long, value_name = "NAME|DIR", default_value = DEFAULT_MODEL)]
     model: String,
+    /// What the exported model remembers to read before each sentence [default: the model's own]
+    #[arg(long, value_name = "TEXT")]
+    prefix: Option<String>,
 }
 
 pub fn run(args: Args) -> Result<()> {
     Pretrained::expect_none_in(&args.out)?;
-    let files = Pretrained::open(&args.model, None)?;
+    let files = Pretrained::open(&args.model, None)?.with_prefix(args.prefix.as_deref());
     ensure!(files.parser_config().is_none(), "{} is a parser, not a corrector", args.model);
     ensure!(
         files.syntax_config().is_none(),

@@ -172,6 +172,9 @@ fn the_flag_replaces_the_saved_prefix() {
     assert_ne!(with, without);
     assert_eq!(workshop.score(bare, &["--prefix", "grammar: "]), with);
     assert_eq!(workshop.score(&model, &["--prefix", ""]), without);
+    let export = ["export", "--model", bare, "--prefix", "grammar: ", "--out", "exported"];
+    succeeds(emend().current_dir(workshop.path("")).args(export));
+    assert_eq!(workshop.score("exported", &[]), with);
 }
 
 /// The tiny BART copies what it reads, and so repeats a prefix that is like its sentences.

@@ -1,6 +1,8 @@
-"""Converts a Hugging Face BART folder to an int8 CTranslate2 model: MODEL OUT."""
+"""Converts a Hugging Face BART or T5 folder to an int8 CTranslate2 model: MODEL OUT."""
 
+import json
 import sys
+from pathlib import Path
 from typing import Any
 
 from ctranslate2.converters import TransformersConverter
@@ -19,3 +21,5 @@ if __name__ == "__main__":
     BartConverter(model, copy_files=["tokenizer.json"]).convert(
         out, quantization="int8", force=True
     )
+    if prefix := json.loads(Path(model, "config.json").read_bytes()).get("emend_prefix"):
+        Path(out, "prefix.txt").write_text(prefix, encoding="utf-8")

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -24,12 +25,15 @@ def load_translator(job: Job) -> Any:
 def measure(job: Job) -> Measurement:
     translator = load_translator(job)
     tokenizer = Tokenizer.from_file(f"{job.model}/tokenizer.json")
+    prefix_file = Path(job.model, "prefix.txt")
+    prefix = prefix_file.read_text(encoding="utf-8") if prefix_file.exists() else ""
+    has_opening = tokenizer.token_to_id("<s>") is not None  # T5 has none.
 
     def correct(sentences: list[str]) -> list[str]:
-        sources = [tokenizer.encode(sentence).tokens for sentence in sentences]
+        sources = [tokenizer.encode(prefix + sentence).tokens for sentence in sentences]
         results = translator.translate_batch(
             sources,
-            target_prefix=[["<s>"]] * len(sources),
+            target_prefix=[["<s>"]] * len(sources) if has_opening else None,
             beam_size=job.beam,
             max_batch_size=job.settings["batch"],
             max_decoding_length=output_limit(max(map(len, sources))),
