@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use emend_engine::{Loss, Pass, profile};
-use emend_models::bart::Source;
+use emend_models::seq2seq::Source;
 
 use crate::Generator;
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use emend_engine::{Device, Pass, Precision, profile};
-use emend_models::bart::Source;
+use emend_models::seq2seq::Source;
 use emend_text::language::Language;
 use emend_text::rewrite::{Piece, Rewrite};
 
@@ -29,9 +29,19 @@ impl Generator {
     /// Each step follows the mean of the models' probabilities. They must share their vocabulary,
     /// and the tokens that frame a sentence.
     pub fn load_ensemble(models: &[&str], device: &Device, precision: Precision) -> Result<Self> {
+        Self::load_with_prefix(models, None, device, precision)
+    }
+
+    /// The models read `prefix` before each sentence, in place of any that they were saved with.
+    pub fn load_with_prefix(
+        models: &[&str],
+        prefix: Option<&str>,
+        device: &Device,
+        precision: Precision,
+    ) -> Result<Self> {
         device.expect_precision(precision)?;
         let _scope = profile::scope("load");
-        let ensemble = Ensemble::load(models, device, precision)?;
+        let ensemble = Ensemble::load(models, prefix, device, precision)?;
         Ok(Self { ensemble, device: device.clone(), precision })
     }
 
@@ -78,20 +88,41 @@ impl Generator {
         let (beam, tokens) = (search.beam, self.ensemble.config().vocab_size);
         ensure!(2 * beam <= tokens, "a beam of {beam} is too wide for a vocabulary of {tokens}");
         let sources = self.ensemble.sources(sentences)?;
-        let lengths: Vec<usize> = sources.iter().map(|sources| sources[0].tokens.len()).collect();
-        let cache_rows = |tokens| beam * search::length_limit(self.ensemble.config(), tokens);
-        let needs = lengths.iter().map(|&tokens| Need { tokens, cache_rows: cache_rows(tokens) });
-        let decode = |batch: &[usize], cache_rows| {
+        let needs = sources.iter().map(|sources| Need {
+            tokens: sources[0].tokens.len(),
+            cache_rows: beam
+                * search::length_limit(self.ensemble.config(), sources[0].copy().len()),
+        });
+        let decode = |indices: &[usize], cache_rows| {
             let (_scope, started) =
-                (profile::scope("batch").with("sentences", batch.len()), Instant::now());
-            let batch: Vec<&[Source]> = batch.iter().map(|&index| &sources[index][..]).collect();
+                (profile::scope("batch").with("sentences", indices.len()), Instant::now());
+            let batch: Vec<&[Source]> = indices.iter().map(|&index| &sources[index][..]).collect();
             let pass = Pass::inference(&self.device, self.precision);
             let found = search.run(Session::start(&self.ensemble, pass, &batch)?, cache_rows)?;
-            let spell_all = |found: &Vec<Hypothesis>| found.iter().map(|h| self.spell(h)).collect();
-            let rewrites: Vec<_> = found.iter().map(spell_all).collect::<Result<_>>()?;
-            Ok(rewrites.into_iter().zip(repeat(started.elapsed())).collect())
+            let mut lists = Vec::with_capacity(indices.len());
+            for (&index, found) in indices.iter().zip(found) {
+                let spelled = found.iter().map(|hypothesis| self.spell(hypothesis));
+                let mut rewrites = spelled.collect::<Result<Vec<_>>>()?;
+                self.restore(&mut rewrites, sentences[index], &sources[index][0])?;
+                lists.push(rewrites);
+            }
+            Ok(lists.into_iter().zip(repeat(started.elapsed())).collect())
         };
         decode_in_batches(&self.device, needs.collect(), search.batch_size, decode)
+    }
+
+    /// Takes out what is not the sentence's, and puts back what the tokenizer lost of it.
+    fn restore(&self, rewrites: &mut [Rewrite], sentence: &str, source: &Source) -> Result<()> {
+        let tokenizer = self.ensemble.tokenizer();
+        for prefix in self.ensemble.prefixes() {
+            let prefix = tokenizer.reading(prefix)?;
+            rewrites.iter_mut().for_each(|rewrite| rewrite.remove_echo(&prefix, sentence));
+        }
+        if tokenizer.is_lossy() {
+            let (reading, _) = tokenizer.decode(source.copy())?;
+            rewrites.iter_mut().for_each(|rewrite| rewrite.restore(sentence, &reading));
+        }
+        Ok(())
     }
 
     fn spell(&self, hypothesis: &Hypothesis) -> Result<Rewrite> {

@@ -9,7 +9,7 @@ use emend_text::rewrite::Rewrite;
 use serde_json::json;
 
 use super::rounds::{Rounds, Timed};
-use crate::options::misuse;
+use crate::options::{ModelOptions, misuse};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<()> {
         decode(generator, sentences, &search, &mut latencies)
     };
     let Timed { model, result: best, seconds, mut figures } =
-        args.rounds.time(&sentences, Generator::load_ensemble, work)?;
+        args.rounds.time(&sentences, ModelOptions::open_generator, work)?;
 
     let lengths: Vec<usize> = best.iter().map(|rewrite| rewrite.pieces.len()).collect();
     let tokens: usize = lengths.iter().sum();

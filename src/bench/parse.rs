@@ -6,13 +6,14 @@ use emend_text::tree::Tree;
 use serde_json::json;
 
 use super::rounds::{Rounds, Timed};
-use crate::options::load_parser;
+use crate::options::ModelOptions;
 
 pub fn run(rounds: Rounds) -> Result<()> {
     let lines = rounds.lines()?;
     let sentences: Vec<&str> =
         lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty()).collect();
-    let Timed { result: words, mut figures, .. } = rounds.time(&sentences, load_parser, parse)?;
+    let Timed { result: words, mut figures, .. } =
+        rounds.time(&sentences, ModelOptions::open_parser, parse)?;
     figures.fields(json!({ "words": words }));
     figures.print(rounds.json)
 }

@@ -49,11 +49,11 @@ impl Rounds {
     pub fn time<M, R>(
         &self,
         sentences: &[&str],
-        load: fn(&[&str], &Device, Precision) -> Result<M>,
+        load: fn(&ModelOptions, &[&str], &Device, Precision) -> Result<M>,
         mut work: impl FnMut(&M, &[&str]) -> Result<R>,
     ) -> Result<Timed<M, R>> {
         let (model, device, precision) = self.model.load(|names, device, precision| {
-            Ok((load(names, device, precision)?, device.clone(), precision))
+            Ok((load(&self.model, names, device, precision)?, device.clone(), precision))
         })?;
         // Mapped weights and GPU kernels are loaded on first use, which belongs to start-up.
         let mut result = work(&model, &["Warm up."])?;

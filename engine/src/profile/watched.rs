@@ -77,8 +77,9 @@ impl Backend for Watched {
             => Work::product(out.tensor.rows(), weights);
 
         fn attention(attention: Attention, out: &Tensor) -> Result<()> => attention;
-        fn attention_backward(attention: Attention, d_out: &Tensor, d_inputs: [&Tensor; 3])
-            -> Result<()> => attention;
+        fn attention_backward(
+            attention: Attention, d_out: &Tensor, d_inputs: [&Tensor; 3], d_bias: Option<&Tensor>
+        ) -> Result<()> => attention;
         fn layer_norm(norm: LayerNorm, out: &Tensor) -> Result<()> => out;
         fn layer_norm_backward(norm: LayerNorm, gradient: &Tensor, d_gain: Option<&Tensor>)
             -> Result<()> => gradient;
@@ -106,6 +107,9 @@ impl Backend for Watched {
         fn add(x: &Tensor, out: &Tensor) -> Result<()> => out;
         fn activate(activation: Activation, x: &Tensor, out: &Tensor) -> Result<()> => out;
         fn activate_backward(activation: Activation, x: &Tensor, gradient: &Tensor) -> Result<()>
+            => gradient;
+        fn gated_gelu(inputs: [&Tensor; 2], out: &Tensor) -> Result<()> => out;
+        fn gated_gelu_backward(inputs: [&Tensor; 2], gradient: &Tensor, d_x: &Tensor) -> Result<()>
             => gradient;
         fn tanh(x: &Tensor, out: &Tensor) -> Result<()> => out;
         fn tanh_backward(out: &Tensor, gradient: &Tensor) -> Result<()> => gradient;

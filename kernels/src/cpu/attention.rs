@@ -1,4 +1,4 @@
-//! Fused attention, `softmax(q·Kᵀ / √d)·V`, over unpadded sentences.
+//! Fused attention, `softmax(scale · q·Kᵀ + bias)·V`, over unpadded sentences.
 //!
 //! A query meets one key at a time, in up to 16 heads at once: each head's score is a lane. So a
 //! key's row is read straight through, and the softmax never has to sum across lanes or handle a
@@ -18,6 +18,8 @@ pub struct AttentionInputs<'a> {
     pub queries: &'a [f32],
     pub keys: &'a [f32],
     pub values: &'a [f32],
+    /// By relative position: see [`Attention::bias_index`].
+    pub bias: Option<&'a [f32]>,
 }
 
 /// Neighbouring queries often share their keys, which then reach only one core's cache.
@@ -52,15 +54,19 @@ impl Query<'_> {
     #[inline(always)]
     fn scores<V: Lanes>(&self, key: usize) -> V {
         let query = self.part(self.inputs.queries, self.row);
-        let key = self.part(self.inputs.keys, self.attention.key_row(self.span, key));
-        let heads = query.chunks_exact(self.head_width).zip(key.chunks_exact(self.head_width));
+        let keys = self.part(self.inputs.keys, self.attention.key_row(self.span, key));
+        let heads = query.chunks_exact(self.head_width).zip(keys.chunks_exact(self.head_width));
         let mut sums = [V::splat(0.0); LANES];
         for (sum, (query, key)) in sums.iter_mut().zip(heads) {
             for at in (0..self.head_width).step_by(LANES) {
                 *sum = V::load(&query[at..]).mul_add(V::load(&key[at..]), *sum);
             }
         }
-        V::sum_each(&sums) * V::splat(1.0 / (self.head_width as f32).sqrt())
+        let scores = V::sum_each(&sums) * V::splat(self.attention.scale);
+        let Some(bias) = self.inputs.bias else { return scores };
+        let place = [self.row - self.span.first_query as usize, key, self.heads.start];
+        let first = self.attention.bias_index(bias.len(), self.span, place);
+        scores + V::load(&bias[first..][..self.heads.len()])
     }
 
     /// Fills `weights` with each visible key's exponentials, and returns one over their sums.
