@@ -15,6 +15,7 @@ mod progress;
 mod project;
 mod score;
 mod selftest;
+mod serve;
 mod train;
 
 use std::io::{self, Write};
@@ -34,6 +35,8 @@ struct Cli {
 enum Command {
     /// Correct the grammar and spelling of prose
     Correct(correct::Args),
+    /// Correct over HTTP: the LanguageTool API, a JSON API and a page
+    Serve(serve::Args),
     /// Give each sentence its dependency tree, with errors marked
     Parse(parse::Args),
     /// Point at the words that are wrong
@@ -63,6 +66,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Correct(args) => correct::run(args),
+        Command::Serve(args) => serve::run(args),
         Command::Parse(args) => parse::run(args),
         Command::Detect(args) => detect::run(args),
         Command::Project(args) => project::run(args),

@@ -126,7 +126,8 @@ impl<R: Rewriter> Corrector<R> {
         WINDOW_SENTENCES.max(self.search.batch_size.unwrap_or(0))
     }
 
-    fn check(&self, passages: Vec<Passage>) -> Result<Vec<Correction>> {
+    /// Corrects passages that a [`Segmenter`] made with this corrector's mode and model.
+    pub fn check(&self, passages: Vec<Passage>) -> Result<Vec<Correction>> {
         let Some(reranker) = &self.reranker else { return self.review(passages, &self.search) };
         ensure!(self.rewriter.language().is_english(), "re-ranking is for English correctors");
         let sentences = Vec::from_iter(passages.iter().map(|passage| passage.sentences.clone()));

@@ -9,6 +9,7 @@ mod generator;
 mod parser;
 mod reranker;
 mod search;
+mod types;
 mod windows;
 
 pub use classifier::Classifier;
@@ -17,3 +18,4 @@ pub use generator::Generator;
 pub use parser::{Parser, Relations};
 pub use reranker::{Judge, Reranker, RerankerFile};
 pub use search::Search;
+pub use types::add_types;

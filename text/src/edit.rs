@@ -19,7 +19,7 @@ pub struct Edit {
 }
 
 /// The bytes `start..end` of a source text were passed through as they are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Unchecked {
     pub start: usize,
     pub end: usize,
@@ -27,7 +27,7 @@ pub struct Unchecked {
 }
 
 /// Why some text was not checked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// Too long for the model, with no clause boundary to split at.

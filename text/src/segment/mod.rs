@@ -12,6 +12,7 @@ mod divide;
 mod html;
 mod inline;
 mod sentence;
+mod split;
 mod technical;
 #[cfg(test)]
 mod tests;
@@ -59,7 +60,7 @@ impl Mode {
 
 /// A stretch of input that no sentence crosses: whole lines, or a piece of a very long one.
 /// The texts of all passages add up to the input.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Passage {
     pub text: String,
     pub sentences: Vec<Sentence>,

@@ -8,7 +8,7 @@ use crate::language::Language;
 use crate::{chinese, token};
 
 /// A sentence, or a clause of a very long one.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Sentence {
     /// What the model reads.
     pub input: String,
@@ -23,7 +23,7 @@ pub struct Sentence {
 }
 
 /// Which ends of some text are also the ends of a full sentence.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Ends {
     /// It should start with a capital.
     pub opens: bool,
@@ -31,7 +31,7 @@ pub(crate) struct Ends {
     pub closes: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Token {
     /// Bytes of the sentence's input.
     pub input: Range<usize>,
