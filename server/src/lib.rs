@@ -141,5 +141,5 @@ impl Server {
 
 /// Nothing that a user sent may be passed here. A closed standard error is no reason to stop.
 fn log(line: fmt::Arguments) {
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
