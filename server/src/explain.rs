@@ -3,7 +3,7 @@
 use emend_text::edit::Edit;
 
 /// LanguageTool's categories, by which clients colour matches and switch them off.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Category {
     pub id: &'static str,
     pub name: &'static str,
@@ -11,7 +11,8 @@ pub struct Category {
 }
 
 const GRAMMAR: Category = Category { id: "GRAMMAR", name: "Grammar", issue_type: "grammar" };
-const TYPOS: Category = Category { id: "TYPOS", name: "Possible Typo", issue_type: "misspelling" };
+pub const TYPOS: Category =
+    Category { id: "TYPOS", name: "Possible Typo", issue_type: "misspelling" };
 const PUNCTUATION: Category =
     Category { id: "PUNCTUATION", name: "Punctuation", issue_type: "typographical" };
 const CASING: Category =
@@ -28,7 +29,7 @@ const TYPES: [(&str, &str, &str, &str); 24] = [
     ("DET", "Determiner", "An article or determiner", "This article or determiner seems wrong."),
     ("MORPH", "Word form", "A word", "Another form of this word seems to be needed."),
     ("NOUN", "Noun", "A noun", "Another noun may fit better."),
-    ("NOUN:INFL", "Noun inflection", "A noun", "This noun does not form its plural that way."),
+    ("NOUN:INFL", "Noun inflection", "A noun", "This noun seems misspelt, or wrongly made plural."),
     ("NOUN:NUM", "Singular or plural", "A noun", "Check whether this noun is singular or plural."),
     ("NOUN:POSS", "Possessive", "A possessive ending", "This possessive seems wrong."),
     ("ORTH", "Capitals or spacing", "A space", "Check the capitals or the spacing here."),
@@ -39,7 +40,7 @@ const TYPES: [(&str, &str, &str, &str); 24] = [
     ("SPELL", "Spelling", "A word", "This word seems to be misspelt."),
     ("VERB", "Verb", "A verb", "Another verb may fit better."),
     ("VERB:FORM", "Verb form", "Part of the verb", "Another form of this verb seems to be needed."),
-    ("VERB:INFL", "Verb inflection", "A verb", "This verb does not take that ending."),
+    ("VERB:INFL", "Verb inflection", "A verb", "This verb seems misspelt, or wrongly inflected."),
     ("VERB:SVA", "Agreement", "A verb", "The verb does not seem to agree with its subject."),
     ("VERB:TENSE", "Verb tense", "An auxiliary verb", "Another tense seems to be needed."),
     ("WO", "Word order", "A word", "These words seem to be out of order."),
@@ -70,20 +71,17 @@ pub fn explain(edit: &Edit) -> Explanation {
         "U" => format!("{word} seems unnecessary here."),
         _ => replaced.to_owned(),
     };
+    // ERRANT gives these three to a word that is not in the dictionary.
     let category = match name {
-        "SPELL" => TYPOS,
+        "SPELL" | "NOUN:INFL" | "VERB:INFL" => TYPOS,
         "PUNCT" => PUNCTUATION,
         "ORTH" => CASING,
         _ => GRAMMAR,
     };
     // ltex-ls applies the user's dictionary only to a rule whose name ends like this.
-    let name = if name == "SPELL" { "SPELLING_RULE" } else { name };
-    Explanation {
-        rule: format!("{operation}_{}", name.replace(':', "_")),
-        title,
-        message,
-        category,
-    }
+    let ending = if category == TYPOS { "_SPELLER_RULE" } else { "" };
+    let rule = format!("{operation}_{}{ending}", name.replace(':', "_"));
+    Explanation { rule, title, message, category }
 }
 
 #[cfg(test)]
@@ -114,7 +112,7 @@ mod tests {
     #[test]
     fn rules_are_named_after_types() {
         let (rule, _, category) = explained("R:SPELL", "teh", "the");
-        assert_eq!((&*rule, category), ("R_SPELLING_RULE", "TYPOS"));
+        assert_eq!((&*rule, category), ("R_SPELL_SPELLER_RULE", "TYPOS"));
         assert_eq!(explained("R:VERB:SVA", "go", "goes").0, "R_VERB_SVA");
         assert_eq!(explained("M:PREP", "", "to ").1, "A preposition seems to be missing.");
         // In Chinese, R is a redundant word and not a replaced one.

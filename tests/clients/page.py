@@ -87,13 +87,14 @@ def a_script_is_only_text(page: Any) -> None:
     )
     check(page, text)
     expect(page.locator("#review")).to_have_text(text)
-    with page.expect_response(lambda it: it.headers["content-type"] == "image/svg+xml") as picture:
-        show_last_tree(page)
+    show_last_tree(page)
+    expect(page.get_by_role("img", name="<img src=x onerror=alert(2)>")).to_be_visible()
+    picture = page.request.post(f"{page.url}v1/parse", data={"text": text, "format": "svg"}).text()
     drawn = page.evaluate(
         "svg => new DOMParser().parseFromString(svg, 'image/svg+xml').documentElement.textContent",
-        picture.value.text(),
+        picture,
     )
-    assert "<" in drawn and "onerror" in drawn, drawn
+    assert "<" in drawn and "onerror" in drawn and "<script" not in picture, picture
     expect(page.locator("main script, main img:not(#tree img), td *")).to_have_count(0)
 
 

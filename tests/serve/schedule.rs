@@ -60,14 +60,14 @@ fn a_short_text_overtakes_a_long_one_on_a_single_line() {
 #[test]
 fn long_texts_share_their_turns() {
     let mut server = Scripted::held(Limits::DEFAULT);
-    let _first = server.client.ask(&document(300));
+    let _first = server.client.ask(&document(1000));
     server.batch();
-    let _second = server.client.ask(&document(300).replace("day", "night"));
+    let _second = server.client.ask(&document(1000).replace("day", "night"));
     server.client.await_metric("queued_requests", 2);
     server.release_all();
-    let next = Vec::from_iter(server.batches.iter().flatten().take(20));
-    let nights = next.iter().filter(|sentence| sentence.contains("night")).count();
-    assert!((5..=15).contains(&nights), "{next:?}");
+    let nights = |batch: &[String]| batch.iter().filter(|one| one.contains("night")).count();
+    let batch = server.batches.iter().find(|batch| nights(batch) > 0).unwrap();
+    assert!(batch.len().abs_diff(2 * nights(&batch)) <= 1, "{batch:?}");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Variant;
 use super::document::{Document, utf16_len};
 use super::underline::Underline;
-use crate::explain::{Explanation, explain};
+use crate::explain::{Explanation, TYPOS, explain};
 use crate::reply;
 
 /// Characters on each side of a match.
@@ -81,7 +81,7 @@ fn describe(underline: &Underline, document: &Document) -> Value {
             "length": units.len(),
         },
         "sentence": text[sentence.clone()],
-        "type": { "typeName": if category.id == "TYPOS" { "UnknownWord" } else { "Other" } },
+        "type": { "typeName": if category == TYPOS { "UnknownWord" } else { "Other" } },
         "rule": {
             "id": rule,
             "description": title,
