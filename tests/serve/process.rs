@@ -26,12 +26,13 @@ impl Process {
     pub fn spawn(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut log, mut notes) = (BufReader::new(child.stderr.take().unwrap()), String::new());
-        loop {
+        let address = loop {
             assert!(log.read_line(&mut notes).unwrap() > 0, "{notes}");
             if let Some((_, address)) = notes.split_once("listening on http://") {
-                return Self { child, log, client: Client(address.trim().parse().unwrap()) };
+                break address.trim().parse().unwrap();
             }
-        }
+        };
+        Self { child, log, client: Client(address) }
     }
 
     fn terminate(&self) {

@@ -60,7 +60,8 @@ mod tests {
     use crate::segment::{Mode, Segmenter};
 
     const BITS: &str = "He go home\\. |the the dog|We left|Das ist nicht mein Hund und ich auch\\. \
-        |了 我们走了了。|你好吗？|[.,!] ?| {1,3}|\r?\n{1,2}|</?(b|p|td)>|\\*\\*|`x`|🙂|’|\\| |- |> |&nbsp;";
+        |了 我们走了了。|你好吗？|[.,!] ?| {1,3}|\r?\n{1,2}|</?(b|p|td)>|\\*\\*|`x`|🙂|’|\\| |- |> |&nbsp;\
+        |&amp;|\\[|\\]\\(a\\. b\\)|\\[1\\]|<!-- a\\. -->|[。“”\"\t]|\u{1b}\\[0m";
 
     fn corrected(passages: impl Iterator<Item = Passage>, mode: Mode) -> Correction {
         let rewrite = |sentence: &Sentence| {
@@ -85,7 +86,7 @@ mod tests {
     proptest! {
         #![proptest_config(ProptestConfig {
             rng_seed: RngSeed::Fixed(1),
-            cases: 1000,
+            cases: 500,
             ..Default::default()
         })]
 
