@@ -10,6 +10,7 @@ mod generator;
 mod parser;
 mod reranker;
 mod search;
+mod types;
 mod windows;
 
 pub use classifier::Classifier;
@@ -18,3 +19,4 @@ pub use generator::Generator;
 pub use parser::{Parser, Relations};
 pub use reranker::{Judge, Reranker, RerankerFile};
 pub use search::Search;
+pub use types::add_types;
