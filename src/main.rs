@@ -1,12 +1,14 @@
 //! The `emend` executable: arguments, progress and output.
 
 mod bench;
+mod bundle;
 mod correct;
 mod detect;
 mod edits;
 mod export;
 mod input;
 mod lm;
+mod manual;
 mod noise;
 mod options;
 mod output;
@@ -20,7 +22,7 @@ mod train;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use emend_text::output::visible_lines;
 
 #[derive(Parser)]
@@ -53,6 +55,12 @@ enum Command {
     Lm(lm::Command),
     /// Write a model as a merged f32 Hugging Face folder
     Export(export::Args),
+    /// Write one executable with the chosen models inside
+    Bundle(bundle::Args),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Write a man page for each command
+    Man(manual::Man),
     /// Check every kernel against its reference
     Selftest(selftest::Args),
     /// Time kernels, decoding or parsing
@@ -61,7 +69,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let result = bundle::arguments().and_then(|Cli { command }| match command {
         Command::Correct(args) => correct::run(args),
         Command::Parse(args) => parse::run(args),
         Command::Detect(args) => detect::run(args),
@@ -72,9 +80,12 @@ fn main() -> ExitCode {
         Command::Score(args) => score::run(args),
         Command::Lm(command) => lm::run(command),
         Command::Export(args) => export::run(args),
+        Command::Bundle(args) => bundle::run(args),
+        Command::Completions(args) => manual::completions(args, Cli::command()),
+        Command::Man(args) => manual::man(args, Cli::command()),
         Command::Selftest(args) => selftest::run(args),
         Command::Bench(command) => bench::run(command),
-    };
+    });
     match result {
         Err(error) if !is_closed_pipe(&error) => {
             // One write, since a run's processes may share standard error. If that is closed too,

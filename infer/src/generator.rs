@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use emend_engine::{Device, Error, Pass, Precision};
 use emend_models::bart::Source;
+use emend_models::bundle;
 use emend_text::language::Language;
 use emend_text::rewrite::{Piece, Rewrite};
 
@@ -27,7 +28,7 @@ impl Generator {
     /// and the tokens that frame a sentence.
     pub fn load_ensemble(models: &[&str], device: &Device, precision: Precision) -> Result<Self> {
         device.expect_precision(precision)?;
-        let ensemble = Ensemble::load(models, device, precision)?;
+        let ensemble = Ensemble::load(&bundle::members(models)?, device, precision)?;
         Ok(Self { ensemble, device: device.clone(), precision })
     }
 

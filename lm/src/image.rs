@@ -7,7 +7,7 @@
 //! | Spellings | The words in the order of their slots, each ended by a line feed |
 
 use std::fs::File;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use anyhow::{Context, Result, ensure};
 use memmap2::{Mmap, MmapMut};
@@ -59,8 +59,13 @@ impl Layout {
     }
 }
 
+/// A map of its own, or part of a larger one.
+pub trait Bytes: Deref<Target = [u8]> + Send + Sync + 'static {}
+
+impl<T: Deref<Target = [u8]> + Send + Sync + 'static> Bytes for T {}
+
 pub struct Image {
-    bytes: Mmap,
+    bytes: Box<dyn Bytes>,
     header: Header,
     layout: Layout,
 }
@@ -109,13 +114,18 @@ impl Image {
         header[BODY_CHECKSUM] = xxh3_64(&bytes[HEADER_LEN..]);
         header[HEADER_CHECKSUM] = header_checksum(&header);
         bytes[..HEADER_LEN].copy_from_slice(bytemuck::bytes_of(&header));
-        Ok(Self { bytes: bytes.make_read_only()?, header, layout })
+        Ok(Self { bytes: Box::new(bytes.make_read_only()?), header, layout })
     }
 
     /// Maps a file that starts with [`MAGIC`], reading only its header.
     pub fn map(file: &File) -> Result<Self> {
         // SAFETY: model files are replaced by renaming, and are not rewritten in place while mapped.
-        let bytes = unsafe { Mmap::map(file) }?;
+        Self::new(unsafe { Mmap::map(file) }?)
+    }
+
+    /// As [`Self::map`], for a file's contents.
+    pub fn new(bytes: impl Bytes) -> Result<Self> {
+        ensure!(bytes.as_ptr().cast::<Bucket>().is_aligned(), "it does not start on a cache line");
         let header = bytes.get(..HEADER_LEN).context("truncated: it ends within its header")?;
         let header: Header = bytemuck::pod_read_unaligned(header);
         let version = header[VERSION];
@@ -129,7 +139,7 @@ impl Image {
         let (expected, found) = (layout.spellings.end, bytes.len());
         let fault = if found < expected { "truncated" } else { "damaged" };
         ensure!(found == expected, "{fault}: expected {expected} bytes, found {found}");
-        Ok(Self { bytes, header, layout })
+        Ok(Self { bytes: Box::new(bytes), header, layout })
     }
 
     /// Reads every byte, to find the damage that [`Self::map`] cannot see.

@@ -3,6 +3,7 @@
 use std::f64::consts::LN_10;
 use std::fs::{self, File};
 use std::io::{BufWriter, Read, Write};
+use std::ops::Deref;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -43,6 +44,16 @@ impl LanguageModel {
             None => arpa::read(path)?,
         };
         Self::new(image).with_context(name)
+    }
+
+    /// Uses the contents of a binary file where they lie, which must be on a cache line.
+    pub fn from_bytes(bytes: impl Deref<Target = [u8]> + Send + Sync + 'static) -> Result<Self> {
+        Self::new(Image::new(bytes)?)
+    }
+
+    /// The contents of its binary file.
+    pub fn bytes(&self) -> &[u8] {
+        self.image.bytes()
     }
 
     /// Checks all of a binary file against its checksum. Opening it checks only header and length.

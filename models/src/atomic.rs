@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-const PARTIAL_PREFIX: &str = ".emend-partial-";
+pub(crate) const PARTIAL_PREFIX: &str = ".emend-partial-";
 
 /// Writes beside `path`, syncs, then renames, so that a crash leaves the old file in place.
 pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod classifier;
 mod heads;
+mod packing;
 
 use std::collections::HashSet;
 
@@ -89,9 +90,7 @@ impl<'a> Loader<'a> {
     ) -> Result<Self> {
         let (mut cache, mut parameters) = (None, Parameters::default());
         match (tuning, files.cache_key) {
-            (Tuning::Frozen, Some(key)) => {
-                cache = Some(PackedCache::new(PackedCache::path_for(key, device, precision)?))
-            }
+            (Tuning::Frozen, Some(key)) => cache = Some(PackedCache::open(key, device, precision)?),
             (Tuning::Lora { lora, .. }, _) => {
                 if let Some(found) = files.adapter.as_ref().map(|adapter| adapter.lora) {
                     ensure!(

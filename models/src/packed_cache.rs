@@ -6,25 +6,42 @@ use std::time::Duration;
 use anyhow::Result;
 use emend_engine::{Device, FrozenWeights, Precision, Shape};
 
+use crate::bundle::Packings;
 use crate::tensor_file::{self, Entry, TensorFile};
 use crate::{atomic, hub};
 
+/// Where a model's packed weights are kept.
+#[derive(Clone, Copy)]
+pub(crate) enum CacheKey {
+    /// In the user's cache, under this hash of the weights.
+    OnDisk(u128),
+    Bundled(Packings),
+}
+
+/// The default is empty, and keeps nothing.
+#[derive(Default)]
 pub(crate) struct PackedCache {
-    path: PathBuf,
+    /// `None` if nothing is to be written.
+    path: Option<PathBuf>,
     stored: Option<TensorFile>,
-    matrices: Vec<(String, FrozenWeights)>,
+    pub matrices: Vec<(String, FrozenWeights)>,
     outdated: bool,
 }
 
 impl PackedCache {
-    pub fn new(path: PathBuf) -> Self {
-        // A missing or damaged file only means that the weights are packed again.
-        Self { stored: TensorFile::open(&path).ok(), path, matrices: Vec::new(), outdated: false }
+    pub fn open(key: CacheKey, device: &Device, precision: Precision) -> Result<Self> {
+        let packing = device.packing_name(precision);
+        Ok(match key {
+            CacheKey::OnDisk(key) => {
+                Self::new(hub::cache_dir()?.join(format!("{key:032x}-{packing}.safetensors")))
+            }
+            CacheKey::Bundled(all) => Self { stored: all.named(&packing), ..Self::default() },
+        })
     }
 
-    pub fn path_for(key: u128, device: &Device, precision: Precision) -> Result<PathBuf> {
-        Ok(hub::cache_dir()?
-            .join(format!("{key:032x}-{}.safetensors", device.packing_name(precision))))
+    fn new(path: PathBuf) -> Self {
+        // A missing or damaged file only means that the weights are packed again.
+        Self { stored: TensorFile::open(&path).ok(), path: Some(path), ..Self::default() }
     }
 
     pub fn get_or_pack(
@@ -33,8 +50,8 @@ impl PackedCache {
         (device, shape, precision): (&Device, Shape, Precision),
         pack: impl FnOnce() -> Result<FrozenWeights>,
     ) -> Result<FrozenWeights> {
-        let stored = match self.stored.as_ref().and_then(|file| file.raw(name).ok()) {
-            Some(bytes) => device.adopt(bytes, shape, precision)?,
+        let stored = match self.stored.as_ref().filter(|file| file.contains(name)) {
+            Some(file) => device.adopt(file.raw(name)?, shape, precision)?,
             None => None,
         };
         self.outdated |= stored.is_none();
@@ -45,17 +62,15 @@ impl PackedCache {
 
     /// Writes the file if anything had to be packed.
     pub fn save(&self) -> Result<()> {
-        if !self.outdated {
-            return Ok(());
-        }
-        if let Some(folder) = self.path.parent() {
+        let Some(path) = self.path.as_ref().filter(|_| self.outdated) else { return Ok(()) };
+        if let Some(folder) = path.parent() {
             // A younger file may belong to another first run.
             atomic::remove_leftovers(folder, Duration::from_secs(3600));
         }
         let entries = self.matrices.iter().map(|(name, weights)| {
             Entry::raw(name.clone(), weights.byte_length(), || Ok(weights.to_bytes()?))
         });
-        tensor_file::write(&self.path, entries.collect(), ("format", "emend-packed"))
+        tensor_file::write(path, entries.collect(), ("format", "emend-packed"))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A model's files: a base model, and perhaps an adapter over it.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
@@ -12,13 +12,15 @@ use crate::adapter::{self, Adapter, AdapterConfig, Lora};
 use crate::architecture::Architecture;
 use crate::bart::Config;
 use crate::built_in::{self, BuiltIn};
+use crate::bundle::Bundle;
 use crate::grow::Grown;
 use crate::hub::Folder;
+use crate::packed_cache::CacheKey;
 use crate::parser::{self, Heads};
 use crate::syntax::SyntaxFiles;
-use crate::tensor_file::TensorFile;
+use crate::tensor_file::{Checkpoint, TensorFile};
 use crate::untrained::Untrained;
-use crate::{syntax, word_piece};
+use crate::{old_tokenizer, syntax};
 
 pub(crate) const CONFIG_FILE: &str = "config.json";
 pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
@@ -35,8 +37,8 @@ pub struct Pretrained {
     pub(crate) adapter: Option<Adapter>,
     pub(crate) heads: Option<Heads>,
     pub(crate) syntax: Option<SyntaxFiles>,
-    /// Identifies the weights, if they are worth keeping in packed form.
-    pub(crate) cache_key: Option<u128>,
+    /// Finds the weights in packed form, if they are worth keeping so.
+    pub(crate) cache_key: Option<CacheKey>,
 }
 
 /// The contents of a `tokenizer.json`, and what messages call it.
@@ -47,7 +49,9 @@ pub(crate) struct TokenizerFile {
 
 impl TokenizerFile {
     fn open(folder: &Folder) -> Result<Self> {
-        if let Some(converted) = word_piece::convert_in(folder)? {
+        if folder.optional_file(TOKENIZER_FILE)?.is_none()
+            && let Some(converted) = old_tokenizer::convert_in(folder)?
+        {
             return Ok(converted);
         }
         let path = folder.file(TOKENIZER_FILE)?;
@@ -80,8 +84,12 @@ impl BaseWeights {
 }
 
 impl Pretrained {
-    /// Opens a built-in model, a folder or a hub name, downloading what is missing.
+    /// Opens a built-in model, a folder or a hub name, downloading what is missing. In a
+    /// [`Bundle`], the built-in names stand for its models.
     pub fn open(name: &str, revision: Option<&str>) -> Result<Self> {
+        if let Some(bundle) = Bundle::holding(name)? {
+            return bundle.model(name);
+        }
         if let Some(model) = BuiltIn::named(name) {
             let (config, lora) = parse_adapter_config(model.adapter_config)?;
             let adapter = Some(Adapter { lora, tensors: model.adapter_tensors()? });
@@ -99,7 +107,7 @@ impl Pretrained {
             return Self::from_base(folder, revision.map(str::to_owned), None, heads, true);
         };
         let (config, lora) = parse_file(&path, parse_adapter_config)?;
-        let tensors = TensorFile::open(&folder.file(adapter::WEIGHTS_FILE)?)?;
+        let tensors = Checkpoint::ADAPTER.open(&folder)?.0;
         let base = Folder::locate_recorded(&config.base_model_name_or_path)
             .with_context(|| format!("cannot open the base model that {} names", path.display()))?;
         Self::from_base(
@@ -124,10 +132,9 @@ impl Pretrained {
         let (architecture, config_json) =
             parse_file(&folder.file(CONFIG_FILE)?, Architecture::parse)?;
         let tokenizer = TokenizerFile::open(&folder)?;
-        let weights_path = folder.file(WEIGHTS_FILE)?;
-        let weights = TensorFile::open(&weights_path)?;
+        let (weights, paths) = Checkpoint::MODEL.open(&folder)?;
         let cache_key = match published && folder.is_on_hub() {
-            true => Some(cache_key(&weights_path, adapter.as_ref(), heads.as_ref())?),
+            true => Some(cache_key(&paths, adapter.as_ref(), heads.as_ref())?),
             false => None,
         };
         Ok(Self {
@@ -144,8 +151,12 @@ impl Pretrained {
         })
     }
 
-    /// Whether this is the base of the built-in parser, or an adapter for it.
+    /// Whether the default parser needs no download that this model does not: they have the same
+    /// base, or are in the same bundle.
     pub fn has_default_base(&self) -> Result<bool> {
+        if let Some(bundle) = Bundle::running()? {
+            return Ok(bundle.has_parser());
+        }
         let (config, _) = parse_adapter_config(built_in::PARSER.adapter_config)?;
         Ok(self.base == config.base_model_name_or_path)
     }
@@ -192,7 +203,7 @@ impl Pretrained {
     /// Tells one parser from another. `None` unless the model is a parser.
     pub fn parser_fingerprint(&self) -> Option<u128> {
         // No training of its encoder leaves these as they were.
-        self.heads.as_ref().map(|heads| xxh3_128(heads.tensors.contents()))
+        Some(xxh3_128(&self.heads.as_ref()?.tensors.contents().ok()?))
     }
 
     pub fn tokenizer(&self) -> Result<Tokenizer> {
@@ -227,15 +238,23 @@ fn parse_adapter_config(bytes: &[u8]) -> Result<(AdapterConfig, Lora)> {
 
 /// The hub's cache names a file by its content's hash, so the base's real path stands in for
 /// hashing half a gigabyte at every start.
-fn cache_key(weights: &Path, adapter: Option<&Adapter>, heads: Option<&Heads>) -> Result<u128> {
+fn cache_key(
+    weights: &[PathBuf],
+    adapter: Option<&Adapter>,
+    heads: Option<&Heads>,
+) -> Result<CacheKey> {
     let mut hash = Xxh3::new();
-    let path = fs::canonicalize(weights)?;
-    // Where links cannot be made, the file sits in a folder named after its commit.
-    path.iter().rev().take(2).for_each(|part| hash.update(part.as_encoded_bytes()));
+    for path in weights {
+        let path = fs::canonicalize(path)?;
+        // Where links cannot be made, the file sits in a folder named after its commit.
+        path.iter().rev().take(2).for_each(|part| hash.update(part.as_encoded_bytes()));
+    }
     if let Some(adapter) = adapter {
         hash.update(&adapter.lora.scale().to_le_bytes());
-        hash.update(adapter.tensors.contents());
+        hash.update(&adapter.tensors.contents()?);
     }
-    heads.iter().for_each(|heads| hash.update(heads.tensors.contents()));
-    Ok(hash.digest128())
+    if let Some(heads) = heads {
+        hash.update(&heads.tensors.contents()?);
+    }
+    Ok(CacheKey::OnDisk(hash.digest128()))
 }

@@ -115,7 +115,7 @@ impl Pretrained {
             return Ok(());
         }
         let copy =
-            |name, file: &TensorFile| atomic::write_bytes(&folder.join(name), file.contents());
+            |name, file: &TensorFile| atomic::write_bytes(&folder.join(name), &file.contents()?);
         if let Some(heads) = &self.heads {
             copy(parser::WEIGHTS_FILE, &heads.tensors)?;
             save_json(folder, parser::CONFIG_FILE, &json!(heads.config))?;

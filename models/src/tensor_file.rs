@@ -1,88 +1,75 @@
-//! Safetensors files, read through a memory map and written a tensor at a time.
+//! Named tensors in a file, which are read only when they are asked for.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::ops::Range;
+mod published;
+mod torch;
+mod write;
+
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use emend_engine::{SharedBytes, Tensor};
+use emend_engine::SharedBytes;
+use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
-use memmap2::Mmap;
-use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
-use serde::{Deserialize, Serialize};
 
-use crate::atomic;
+use crate::bundle::Blob;
+use crate::bytes::Bytes;
+pub(crate) use published::Checkpoint;
+pub use write::{Entry, Storage, write};
 
-/// Data starts on a cache line, so that packed weights can be used straight from the map.
-const DATA_ALIGNMENT: usize = 64;
 const LENGTH_BYTES: usize = size_of::<u64>();
 
-#[derive(Clone)]
-enum Bytes {
-    Mapped(Arc<Mmap>),
-    Embedded(&'static [u8]),
+pub(crate) struct Stored {
+    pub dtype: Dtype,
+    pub shape: Vec<usize>,
+    pub data: Data,
 }
 
-impl Bytes {
-    fn all(&self) -> &[u8] {
-        match self {
-            Self::Mapped(map) => map,
-            Self::Embedded(bytes) => bytes,
-        }
-    }
-
-    /// Hands back pages that have been copied, or the whole file would count as our memory.
-    fn release(&self) {
-        #[cfg(unix)]
-        if let Self::Mapped(map) = self {
-            // SAFETY: the map is a read-only view of a file, so dropped pages read back the same.
-            // It is only advice, so failure does not matter.
-            let _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
-        }
-    }
-}
-
-struct Part(Bytes, Range<usize>);
-
-impl AsRef<[u8]> for Part {
-    fn as_ref(&self) -> &[u8] {
-        &self.0.all()[self.1.clone()]
-    }
+pub(crate) enum Data {
+    Mapped(Bytes),
+    Bundled(Blob),
+    Torch(pytorch_reader::Tensor),
 }
 
 pub struct TensorFile {
     /// What messages call the file.
     name: String,
-    bytes: Bytes,
-    header: Metadata,
-    data_start: usize,
+    pub(crate) tensors: BTreeMap<String, Stored>,
+    metadata: HashMap<String, String>,
+    /// `None` unless it is one safetensors file.
+    whole: Option<Bytes>,
 }
 
 impl TensorFile {
+    /// Maps a safetensors file.
     pub fn open(path: &Path) -> Result<Self> {
-        // SAFETY: model files are replaced by renaming, by us and by the hub's clients, and are
-        // not rewritten in place while mapped.
-        let map = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
-        let map = map.with_context(|| format!("cannot read {}", path.display()))?;
-        Self::parse(path.display().to_string(), Bytes::Mapped(Arc::new(map)))
+        Self::parse(&path.display().to_string(), Bytes::map(path)?)
     }
 
     pub(crate) fn embedded(name: &str, bytes: &'static [u8]) -> Result<Self> {
-        Self::parse(name.to_owned(), Bytes::Embedded(bytes))
+        Self::parse(name, bytes.into())
     }
 
-    fn parse(name: String, bytes: Bytes) -> Result<Self> {
-        let (length, header) =
-            SafeTensors::read_metadata(bytes.all()).map_err(|error| match error {
-                SafeTensorError::MetadataIncompleteBuffer => {
-                    anyhow!("{name} is truncated, or is longer than its header says")
-                }
-                _ => anyhow!("{name} is truncated or is not a safetensors file ({error})"),
-            })?;
-        Ok(Self { name, bytes, header, data_start: LENGTH_BYTES + length })
+    pub(crate) fn parse(name: &str, bytes: Bytes) -> Result<Self> {
+        let (length, header) = SafeTensors::read_metadata(&bytes).map_err(|error| match error {
+            SafeTensorError::MetadataIncompleteBuffer => {
+                anyhow!("{name} is truncated, or is longer than its header says")
+            }
+            _ => anyhow!("{name} is truncated or is not a safetensors file ({error})"),
+        })?;
+        let data = bytes.part(LENGTH_BYTES + length..bytes.len());
+        let tensors = header.tensors().into_iter().map(|(name, info)| {
+            let data = Data::Mapped(data.part(info.data_offsets.0..info.data_offsets.1));
+            (name, Stored { dtype: info.dtype, shape: info.shape.clone(), data })
+        });
+        let metadata = header.metadata().clone().unwrap_or_default();
+        Ok(Self { metadata, whole: Some(bytes), ..Self::of(name, tensors.collect()) })
+    }
+
+    pub(crate) fn of(name: &str, tensors: BTreeMap<String, Stored>) -> Self {
+        Self { name: name.to_owned(), tensors, metadata: HashMap::new(), whole: None }
     }
 
     pub fn name(&self) -> &str {
@@ -90,126 +77,55 @@ impl TensorFile {
     }
 
     pub fn contains(&self, tensor: &str) -> bool {
-        self.header.info(tensor).is_some()
+        self.tensors.contains_key(tensor)
     }
 
     pub fn tensor_names(&self) -> Vec<String> {
-        self.header.offset_keys()
+        self.tensors.keys().cloned().collect()
     }
 
     pub fn metadata(&self, key: &str) -> Option<&str> {
-        self.header.metadata().as_ref()?.get(key).map(String::as_str)
+        self.metadata.get(key).map(String::as_str)
     }
 
-    pub(crate) fn contents(&self) -> &[u8] {
-        self.bytes.all()
+    fn locate(&self, tensor: &str) -> Result<&Stored> {
+        self.tensors.get(tensor).with_context(|| format!("{} has no tensor {tensor}", self.name))
     }
 
-    fn locate(&self, tensor: &str) -> Result<(&TensorInfo, Part)> {
-        let info = self
-            .header
-            .info(tensor)
-            .with_context(|| format!("{} has no tensor {tensor}", self.name))?;
-        let (start, end) = info.data_offsets;
-        Ok((info, Part(self.bytes.clone(), self.data_start + start..self.data_start + end)))
+    pub(crate) fn bytes(&self, stored: &Stored) -> Result<Bytes> {
+        match &stored.data {
+            Data::Mapped(bytes) => Ok(bytes.clone()),
+            Data::Bundled(blob) => blob.read(),
+            Data::Torch(tensor) => {
+                Ok(tensor.read().with_context(|| format!("{} is damaged", self.name))?.into())
+            }
+        }
     }
 
     /// A tensor's bytes, not copied.
     pub(crate) fn raw(&self, tensor: &str) -> Result<SharedBytes> {
-        Ok(Arc::new(self.locate(tensor)?.1))
+        Ok(Arc::new(self.bytes(self.locate(tensor)?)?))
     }
 
     /// A floating-point tensor, which must have the given shape.
     pub fn read(&self, tensor: &str, shape: &[usize]) -> Result<Vec<f32>> {
-        let (info, part) = self.locate(tensor)?;
+        let stored = self.locate(tensor)?;
         ensure!(
-            info.shape == shape,
+            stored.shape == shape,
             "{}: {tensor} has shape {:?}, but the configuration needs {shape:?}",
             self.name,
-            info.shape
+            stored.shape
         );
-        let halves = || part.as_ref().as_chunks().0.iter().copied();
-        let values: Vec<f32> = match info.dtype {
-            Dtype::F32 => {
-                part.as_ref().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
-            }
-            Dtype::F16 => halves().map(|bytes| f16::from_le_bytes(bytes).to_f32()).collect(),
-            Dtype::BF16 => halves().map(|bytes| bf16::from_le_bytes(bytes).to_f32()).collect(),
+        let bytes = self.bytes(stored)?;
+        let values = match stored.dtype {
+            Dtype::F32 => bytes.to_numbers(),
+            Dtype::F16 => bytes.to_numbers::<f16>().to_f32_vec(),
+            Dtype::BF16 => bytes.to_numbers::<bf16>().to_f32_vec(),
             other => bail!("{}: {tensor} holds {other}, not F32, F16 or BF16", self.name),
         };
-        self.bytes.release();
+        bytes.release();
         let finite = values.iter().fold(true, |finite, value| finite & value.is_finite());
         ensure!(finite, "{}: {tensor} holds values that are not finite", self.name);
         Ok(values)
     }
-}
-
-/// How saved weights are stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Storage {
-    #[default]
-    F32,
-    F16,
-}
-
-/// A tensor to write. Its bytes are made only when their turn comes.
-pub struct Entry<'a> {
-    name: String,
-    shape: Vec<usize>,
-    dtype: Dtype,
-    bytes: Box<dyn FnOnce() -> Result<Vec<u8>> + 'a>,
-}
-
-impl<'a> Entry<'a> {
-    pub fn tensor(name: String, shape: &[usize], tensor: &'a Tensor, storage: Storage) -> Self {
-        let bytes = move || {
-            let values = tensor.to_vec()?.into_iter();
-            Ok(match storage {
-                Storage::F32 => values.flat_map(f32::to_le_bytes).collect(),
-                Storage::F16 => values.flat_map(|x| f16::from_f32(x).to_le_bytes()).collect(),
-            })
-        };
-        let dtype = if storage == Storage::F32 { Dtype::F32 } else { Dtype::F16 };
-        Self { name, shape: shape.to_vec(), dtype, bytes: Box::new(bytes) }
-    }
-
-    pub(crate) fn raw(
-        name: String,
-        length: usize,
-        bytes: impl FnOnce() -> Result<Vec<u8>> + 'a,
-    ) -> Self {
-        Self { name, shape: vec![length], dtype: Dtype::U8, bytes: Box::new(bytes) }
-    }
-}
-
-/// Writes the entries in order, atomically, with one item of metadata.
-pub fn write(path: &Path, entries: Vec<Entry>, (key, value): (&str, &str)) -> Result<()> {
-    let mut end = 0;
-    let describe = |entry: &Entry| {
-        let start = end;
-        end += entry.shape.iter().product::<usize>() * entry.dtype.bitsize() / 8;
-        (
-            entry.name.clone(),
-            TensorInfo {
-                dtype: entry.dtype,
-                shape: entry.shape.clone(),
-                data_offsets: (start, end),
-            },
-        )
-    };
-    let metadata = HashMap::from([(key.to_owned(), value.to_owned())]);
-    let mut header = serde_json::to_vec(&Metadata::new(
-        Some(metadata),
-        entries.iter().map(describe).collect(),
-    )?)?;
-    header.resize(
-        (LENGTH_BYTES + header.len()).next_multiple_of(DATA_ALIGNMENT) - LENGTH_BYTES,
-        b' ',
-    );
-    atomic::write(path, |file| {
-        file.write_all(&(header.len() as u64).to_le_bytes())?;
-        file.write_all(&header)?;
-        entries.into_iter().try_for_each(|entry| Ok(file.write_all(&(entry.bytes)()?)?))
-    })
 }

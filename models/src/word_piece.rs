@@ -8,16 +8,12 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::hub::Folder;
-use crate::pretrained::{TOKENIZER_FILE, TokenizerFile, parse_file};
 use crate::tokenizer::stands_alone;
 
 pub(crate) const UNKNOWN: &str = "[UNK]";
 /// Starts a piece that is not the first of its word.
 pub(crate) const CONTINUATION: &str = "##";
 
-const VOCABULARY_FILE: &str = "vocab.txt";
-const OPTIONS_FILE: &str = "tokenizer_config.json";
 const BERT_SPECIAL_TOKENS: [&str; 5] = ["[PAD]", UNKNOWN, "[CLS]", "[SEP]", "[MASK]"];
 /// In the order that a new Transformer expects.
 const FAIRSEQ_SPECIAL_TOKENS: [&str; 4] = ["<s>", "<pad>", "</s>", UNKNOWN];
@@ -35,20 +31,6 @@ impl Default for Options {
     fn default() -> Self {
         Self { do_lower_case: true, strip_accents: None, tokenize_chinese_chars: true }
     }
-}
-
-/// The folder's `vocab.txt` as a tokenizer, if it has that and no `tokenizer.json`.
-pub(crate) fn convert_in(folder: &Folder) -> Result<Option<TokenizerFile>> {
-    if folder.optional_file(TOKENIZER_FILE)?.is_some() {
-        return Ok(None);
-    }
-    let Some(path) = folder.optional_file(VOCABULARY_FILE)? else { return Ok(None) };
-    let options = match folder.optional_file(OPTIONS_FILE)? {
-        Some(path) => parse_file(&path, |bytes| Ok(serde_json::from_slice(bytes)?))?,
-        None => Options::default(),
-    };
-    let json = parse_file(&path, |bytes| from_lines(str::from_utf8(bytes)?, options))?;
-    Ok(Some(TokenizerFile { name: path.display().to_string(), bytes: json.to_string().into() }))
 }
 
 /// From a token on each line.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use emend_engine::{Device, Precision};
 use emend_lm::LanguageModel;
-use emend_models::atomic;
+use emend_models::bundle::{Bundle, Role, Writer};
+use emend_models::{Pretrained, atomic};
 use emend_text::lines;
 use emend_text::rerank::Features;
 use serde::{Deserialize, Serialize};
@@ -35,6 +36,9 @@ impl RerankerFile {
 
     /// Reads the file, or the one in that folder, and checks that its parts are there.
     pub fn read(path: &Path) -> Result<Self> {
+        if let Some(bytes) = Bundle::file(path)? {
+            return Ok(toml::from_slice(&bytes)?);
+        }
         let path = if path.is_dir() { path.join(Self::NAME) } else { path.to_owned() };
         let text = lines::read(&path)?.join("\n");
         // A bare folder name could be mistaken for a model's on the hub.
@@ -79,11 +83,25 @@ impl RerankerFile {
         atomic::write_bytes(path, toml::to_string(self)?.as_bytes())
     }
 
+    /// Stores it with its parts, and returns the path that reads it in the bundle.
+    pub fn add_to(mut self, bundle: &mut Writer) -> Result<String> {
+        if let Some(path) = &mut self.language_model {
+            let model = open_language_model(path)?;
+            model.verify().with_context(|| path.display().to_string())?;
+            *path = bundle.add_file("language-model", model.bytes())?.into();
+        }
+        if let Some(path) = &mut self.classifier {
+            let files = Pretrained::open(&path.display().to_string(), None)?;
+            *path = bundle.add_model("classifier", &files, Role::Classifier)?.into();
+        }
+        bundle.add_file("reranker", toml::to_string(&self)?.as_bytes())
+    }
+
     pub fn load(&self, device: &Device, precision: Precision) -> Result<Reranker> {
         let classifier = |folder: &Path| -> Result<Box<dyn Judge>> {
             Ok(Box::new(Classifier::load(&folder.display().to_string(), device, precision)?))
         };
-        let language_model = self.language_model.as_deref().map(LanguageModel::open).transpose();
+        let language_model = self.language_model.as_deref().map(open_language_model).transpose();
         let classifier = self.classifier.as_deref().map(classifier).transpose();
         Ok(Reranker {
             language_model: language_model.context("the re-ranker's language model")?,
@@ -93,4 +111,8 @@ impl RerankerFile {
             weights: self.weights,
         })
     }
+}
+
+fn open_language_model(path: &Path) -> Result<LanguageModel> {
+    Bundle::file(path)?.map_or_else(|| LanguageModel::open(path), LanguageModel::from_bytes)
 }

@@ -17,8 +17,14 @@ pub(crate) const PREFIX: &str = "syntax.";
 pub(crate) struct SyntaxFiles {
     pub config: Config,
     pub tensors: TensorFile,
-    /// `None` for the built-in parser.
-    parser: Option<Folder>,
+    pub parser: ParserFiles,
+}
+
+/// Where the parser is whose trees DepGCN reads.
+pub(crate) enum ParserFiles {
+    Folder(Folder),
+    /// A built-in or bundled model.
+    Named(&'static str),
 }
 
 impl SyntaxFiles {
@@ -28,13 +34,17 @@ impl SyntaxFiles {
         Ok(Some(Self {
             config: parse_file(&path, Config::parse)?,
             tensors: TensorFile::open(&folder.file(WEIGHTS_FILE)?)?,
-            parser: Some(folder.inside(PARSER_FOLDER)),
+            parser: ParserFiles::Folder(folder.inside(PARSER_FOLDER)),
         }))
     }
 
     pub fn embedded(config: &[u8], weights: &'static [u8]) -> Result<Self> {
         let tensors = TensorFile::embedded("the built-in DepGCN", weights)?;
-        Ok(Self { config: Config::parse(config)?, tensors, parser: None })
+        Ok(Self {
+            config: Config::parse(config)?,
+            tensors,
+            parser: ParserFiles::Named(DEFAULT_PARSER),
+        })
     }
 }
 
@@ -48,8 +58,8 @@ impl Pretrained {
     pub fn syntax(&self) -> Result<Option<(Config, Pretrained)>> {
         let Some(SyntaxFiles { config, parser, .. }) = &self.syntax else { return Ok(None) };
         let parser = match parser {
-            Some(folder) => Pretrained::in_folder(folder.clone(), None),
-            None => Pretrained::open(DEFAULT_PARSER, None),
+            ParserFiles::Folder(folder) => Pretrained::in_folder(folder.clone(), None),
+            ParserFiles::Named(name) => Pretrained::open(name, None),
         };
         let parser = parser.context("cannot open the model's parser")?;
         ensure!(

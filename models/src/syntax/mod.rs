@@ -15,7 +15,9 @@ use crate::layers::Linear;
 use crate::loader::Start;
 use block::Block;
 pub use config::{Config, Form, Labels, Settings};
-pub(crate) use files::{CONFIG_FILE, PARSER_FOLDER, PREFIX, SyntaxFiles, WEIGHTS_FILE};
+pub(crate) use files::{
+    CONFIG_FILE, PARSER_FOLDER, PREFIX, ParserFiles, SyntaxFiles, WEIGHTS_FILE,
+};
 use graph::Graphs;
 pub(crate) use parse::Node;
 pub use parse::{Parse, ParsedWord};

@@ -41,6 +41,10 @@ pub(super) fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// How the names begin of a model's files that are neither JSON nor safetensors.
+const OLDER_FILES: [&str; 5] =
+    ["pytorch_model", "adapter_model.bin", "vocab.txt", "merges.txt", "spiece.model"];
+
 /// The files of the model in `folder`, and of the models inside it, such as its teacher.
 pub(super) fn model_files(folder: &Path) -> Vec<PathBuf> {
     let own = |folder: &Path| {
@@ -48,8 +52,10 @@ pub(super) fn model_files(folder: &Path) -> Vec<PathBuf> {
         let mut files = entries(folder);
         files.retain(|file| {
             let extension = file.extension().unwrap_or_default();
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
             let is_part = extension == "json" || extension == "safetensors";
-            (is_part || file.ends_with("vocab.txt")) && !others.contains(file)
+            (is_part || OLDER_FILES.iter().any(|start| name.starts_with(start)))
+                && !others.contains(file)
         });
         files
     };

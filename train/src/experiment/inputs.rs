@@ -30,10 +30,7 @@ pub(super) fn expect_present(root: &Node) -> Result<()> {
             .strings(keys)
             .into_iter()
             .map(|path| (origin(Path::new(&path)), node.recipe.locate_path(Path::new(&path))));
-        // Any other model may be a hub name.
-        let models = node.outside_models().into_iter().map(PathBuf::from);
-        let models = models.filter_map(|folder| Some((Some(origin(&folder)?), folder)));
-        for (origin, path) in data.chain(models) {
+        for (origin, path) in data {
             if !path.exists() && !lines::is_stdin(&path) {
                 missing.entry(origin).or_default().insert(path);
             }
