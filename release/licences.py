@@ -1,4 +1,4 @@
-"""Prints the licences of the crates that are compiled into the executable. Each text appears once."""
+"""Prints the licences of the crates that are compiled into the executable, each text once."""
 
 import json
 import re
