@@ -118,6 +118,9 @@ fn each_command_defaults_to_the_bundled_models() {
     }
     assert_eq!(fs::read_dir(&workshop.host).unwrap().count(), 1);
 
+    let listing = succeeds(&mut workshop.bare(&bundle, "bundle --check"));
+    assert!(listing.ends_with("bundled:language-model\nbundled:reranker\n"), "{listing}");
+
     let original = fs::read(&bundle).unwrap();
     succeeds(&mut workshop.bare(&bundle, "bundle --out emend --threads 1"));
     assert!(fs::read(&bundle).unwrap() == original, "a bundle's bundle differs from it");

@@ -31,10 +31,17 @@ pub(super) fn convert(vocabulary: &Path, merges: &Path, options: Options) -> Res
         "type": "ByteLevel", "add_prefix_space": options.add_prefix_space,
         "trim_offsets": true, "use_regex": true,
     });
+    let framing = vocabulary.get("<s>").zip(vocabulary.get("</s>")).map(|(first, last)| {
+        json!({
+            "type": "RobertaProcessing", "cls": ["<s>", first], "sep": ["</s>", last],
+            "trim_offsets": true, "add_prefix_space": options.add_prefix_space,
+        })
+    });
     Ok(json!({
         "version": "1.0",
         "added_tokens": Vec::from_iter(special),
         "pre_tokenizer": bytes,
+        "post_processor": framing,
         "decoder": bytes,
         "model": { "type": "BPE", "vocab": vocabulary, "merges": merges },
     }))

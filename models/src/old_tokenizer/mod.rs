@@ -1,4 +1,6 @@
 //! The files that came before `tokenizer.json`, converted to its contents.
+//!
+//! emend frames sentences itself. A `post_processor` is for other readers of a saved model.
 
 mod byte_pairs;
 mod sentence_piece;

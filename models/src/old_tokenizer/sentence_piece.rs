@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::added_token;
 
+const END: &str = "</s>";
 const UNIGRAM: i32 = 1;
 /// Kinds of piece.
 const UNKNOWN: i32 = 2;
@@ -101,7 +102,20 @@ pub(super) fn convert(bytes: &[u8], options: Options) -> Result<Value> {
         "pre_tokenizer": {
             "type": "Sequence", "pretokenizers": [{ "type": "WhitespaceSplit" }, spaces],
         },
+        "post_processor": pieces.iter().position(|piece| piece.text == END).map(framing),
         "decoder": spaces,
         "model": { "type": "Unigram", "unk_id": unknown, "vocab": vocabulary },
     }))
+}
+
+/// Each sequence ends with the token `end`.
+fn framing(end: usize) -> Value {
+    let [first, second] = ["A", "B"].map(|id| json!({ "Sequence": { "id": id, "type_id": 0 } }));
+    let closing = json!({ "SpecialToken": { "id": END, "type_id": 0 } });
+    json!({
+        "type": "TemplateProcessing",
+        "single": [first, closing],
+        "pair": [first, closing, second, closing],
+        "special_tokens": { END: { "id": END, "ids": [end], "tokens": [END] } },
+    })
 }
