@@ -1,12 +1,14 @@
 //! The `emend` executable: arguments, progress and output.
 
 mod bench;
+mod bundle;
 mod correct;
 mod detect;
 mod edits;
 mod export;
 mod input;
 mod lm;
+mod manual;
 mod noise;
 mod options;
 mod output;
@@ -23,7 +25,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use emend_text::output::visible_lines;
 
 #[derive(Parser)]
@@ -61,6 +63,12 @@ enum Command {
     Lm(lm::Command),
     /// Write a model as a merged f32 Hugging Face folder
     Export(export::Args),
+    /// Write one executable with the chosen models inside
+    Bundle(bundle::Args),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Write a man page for each command
+    Man(manual::Man),
     /// Check every kernel against its reference
     Selftest(selftest::Args),
     /// Time kernels, decoding, parsing or training
@@ -69,8 +77,22 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let result = profile::around(cli.profile.as_deref(), || match cli.command {
+    let result = bundle::arguments()
+        .and_then(|Cli { profile, command }| profile::around(profile.as_deref(), || run(command)));
+    match result {
+        Err(error) if !is_closed_pipe(&error) => {
+            // One write, since a run's processes may share standard error. If that is closed too,
+            // the exit status is all that is left.
+            let message = format!("error: {}\n", visible_lines(format!("{error:#}").trim_end()));
+            let _ = io::stderr().write_all(message.as_bytes());
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    match command {
         Command::Correct(args) => correct::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Parse(args) => parse::run(args),
@@ -82,18 +104,11 @@ fn main() -> ExitCode {
         Command::Score(args) => score::run(args),
         Command::Lm(command) => lm::run(command),
         Command::Export(args) => export::run(args),
+        Command::Bundle(args) => bundle::run(args),
+        Command::Completions(args) => manual::completions(args, Cli::command()),
+        Command::Man(args) => manual::man(args, Cli::command()),
         Command::Selftest(args) => selftest::run(args),
         Command::Bench(command) => bench::run(command),
-    });
-    match result {
-        Err(error) if !is_closed_pipe(&error) => {
-            // One write, since a run's processes may share standard error. If that is closed too,
-            // the exit status is all that is left.
-            let message = format!("error: {}\n", visible_lines(format!("{error:#}").trim_end()));
-            let _ = io::stderr().write_all(message.as_bytes());
-            ExitCode::FAILURE
-        }
-        _ => ExitCode::SUCCESS,
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use emend_engine::{Device, Pass, Precision, profile};
+use emend_models::bundle;
 use emend_models::seq2seq::Source;
 use emend_text::language::Language;
 use emend_text::rewrite::{Piece, Rewrite};
@@ -41,7 +42,7 @@ impl Generator {
     ) -> Result<Self> {
         device.expect_precision(precision)?;
         let _scope = profile::scope("load");
-        let ensemble = Ensemble::load(models, prefix, device, precision)?;
+        let ensemble = Ensemble::load(&bundle::members(models)?, prefix, device, precision)?;
         Ok(Self { ensemble, device: device.clone(), precision })
     }
 

@@ -137,3 +137,27 @@ fn health_names_the_gpu_that_answers() {
     assert_eq!(server.client.corrected("He see a dog."), "He sees a dog.");
     server.client.get("/health").expect(200, "cuda:0 (CUDA simulator");
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn a_bundle_serves_its_models_on_either_device() {
+    use crate::common::{succeeds, tiny_parser};
+
+    let (folder, parser) = (tempfile::tempdir().unwrap(), tiny_parser());
+    let (bundle, mut make) = (folder.path().join("emend"), emend());
+    make.args(["bundle", "--threads", "1", "--model", TINY_BART, "--parser"]).arg(parser.path());
+    succeeds(make.arg("--out").arg(&bundle));
+    drop(parser);
+
+    let mut bare = Command::new(&bundle);
+    bare.env_clear();
+    let mut simulated = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cuda-sim/run"));
+    simulated.arg(&bundle).env_remove("CUDA_VISIBLE_DEVICES").env_remove("EMEND_API_KEY");
+    for (mut command, device) in [(bare, "cpu"), (simulated, "cuda")] {
+        command.args(["serve", "--port", "0", "--threads", "1", "--device", device]);
+        let server = Process::spawn(command.current_dir(&folder));
+        assert_eq!(server.client.corrected("He see a dog."), "He sees a dog.");
+        server.client.post("/v1/parse", r#"{"text":"He see."}"#).expect(200, "see");
+        server.client.get("/health").expect(200, device);
+    }
+}
