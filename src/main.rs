@@ -21,7 +21,12 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use emend_engine::bench::CountingAllocator;
 use emend_text::output::visible_lines;
+
+/// Lets `bench kernels` see the kernels' scratch memory.
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 #[derive(Parser)]
 #[command(version, about)]

@@ -67,6 +67,10 @@ pub fn shows_colour() -> bool {
 }
 
 impl DeviceOptions {
+    pub fn new(device: &str, threads: Option<u16>) -> Self {
+        Self { device: device.into(), threads }
+    }
+
     pub fn name(&self) -> Result<DeviceName> {
         self.device.parse()
     }

@@ -32,6 +32,7 @@ def race(case: dict[str, Any], rival: Rival, stopwatch: Stopwatch) -> Race:
 
 def time_family(run: Run, family: str) -> None:
     arguments = ["bench", "kernels", "--json", "--device", "cuda", "--precision", "bf16", family]
+    arguments += ["--cache", "warm", "--skip", "unfused,projected,matmul forward+backward"]
     cases = []
     with run.attempt(f"Timing emend's {family}"):
         for line in run.emend_lines(arguments + ["--tiny"] * run.rehearsal):
@@ -41,7 +42,7 @@ def time_family(run: Run, family: str) -> None:
     # Lets the f32 methods use tensor cores.
     torch.set_float32_matmul_precision("high")
     stopwatch = Stopwatch(run.torch_device)
-    for case in cases:
+    for case in (case for case in cases if case["operation"] in RIVALS):
         with run.attempt(f"Timing PyTorch's {case['name']}"):
             inputs = Inputs(run.torch_device, case["backward"])
             for rival in RIVALS[case["operation"]](inputs, **case["dimensions"]):

@@ -1,4 +1,4 @@
-"""Products, attention and cross-entropy in PyTorch: the rivals of engine/src/bench/layers.rs."""
+"""Products, attention and cross-entropy in PyTorch: rivals of `emend bench kernels`."""
 
 from functools import partial
 
@@ -38,9 +38,24 @@ def matmul(inputs: Inputs, rows: int, outputs: int, depth: int, given: str) -> l
 def attention(
     inputs: Inputs, sentences: int, length: int, heads: int, head_width: int, causal: bool
 ) -> list[Rival]:
-    # As the projections leave them, with a token's heads side by side.
-    learning = [inputs.learning(sentences, length, heads, head_width) for _ in range(3)]
-    mask = torch.full((length, length), -torch.inf, dtype=torch.bfloat16, device=inputs.device)
+    fused, composed = Rival(FUSED_ATTENTION_GOAL, {}), Rival(COMPOSITION_GOAL, {})
+    # On a GPU, flash attention does not take f32.
+    for name in DTYPES if inputs.device == "cpu" else ["bf16"]:
+        # As the projections leave them, with a token's heads side by side.
+        shape = sentences, length, heads, head_width
+        learning = [inputs.learning(*shape, dtype=DTYPES[name]) for _ in range(3)]
+        both = attention_methods(inputs, learning, causal)
+        for rival, methods in zip((fused, composed), both, strict=True):
+            rival.methods.update({f"{method}, {name}": work for method, work in methods.items()})
+    return [fused, composed]
+
+
+def attention_methods(
+    inputs: Inputs, learning: list[Tensor], causal: bool
+) -> tuple[dict[str, Work], dict[str, Work]]:
+    """The fused ones, and the composed one."""
+    sentences, length, heads, head_width = learning[0].shape
+    mask = torch.full((length, length), -torch.inf, dtype=learning[0].dtype, device=inputs.device)
     mask = mask.triu(1)
 
     def fused(backend: SDPBackend) -> Tensor:
@@ -64,10 +79,7 @@ def attention(
         f"scaled_dot_product_attention ({name})": inputs.passes(partial(fused, backend), learning)
         for name, backend in backends.items()
     }
-    return [
-        Rival(FUSED_ATTENTION_GOAL, fused_methods),
-        Rival(COMPOSITION_GOAL, {"bmm, softmax, bmm": inputs.passes(composed, learning)}),
-    ]
+    return fused_methods, {"bmm, softmax, bmm": inputs.passes(composed, learning)}
 
 
 def smoothed_loss(logits: Tensor, targets: Tensor, with_gradient: bool) -> tuple[Tensor, Tensor]:

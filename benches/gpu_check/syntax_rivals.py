@@ -1,4 +1,4 @@
-"""Biaffine losses and the graph convolution in PyTorch: the rivals of engine/src/bench/syntax.rs.
+"""Biaffine losses and the graph convolution in PyTorch: rivals of `emend bench kernels`.
 
 They use emend's shortcuts too: labels are scored only at the chosen heads, and the convolution is
 factorised. On both sides the projections are done already.

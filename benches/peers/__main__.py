@@ -1,15 +1,17 @@
 """Times emend against its peers on the same weights, sentences and two threads."""
 
 import argparse
+import json
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from peers import job as jobs
-from peers import prepare, report
+from peers import kernel_rows, prepare, report
 from peers.emend import REPOSITORY, Emend, build
 from peers.job import Job, Measurement
+from peers.kernel_rows import KERNEL_ROWS
 from peers.prepare import note
 from peers.rows import Row, all_rows
 
@@ -31,19 +33,36 @@ def row_choice(text: str) -> tuple[str, int | None]:
     return name, positive(count) if count else None
 
 
-def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
+def setting(text: str) -> tuple[str, Any]:
+    name, value = text.split("=")
+    return name, value if name.isupper() else json.loads(value)
+
+
+def parse_arguments() -> tuple[argparse.Namespace, list[Row], list[str]]:
+    """Also the rows that run a model, and the names of those that run kernels."""
+    names = [*all_rows(training_seconds=0), *KERNEL_ROWS]
     parser = argparse.ArgumentParser("benches/run", description=__doc__)
     add = parser.add_argument
-    add("--model", type=absolute_path, required=True, help="a folder from `emend export`")
+    add("--model", type=absolute_path, help="a folder from `emend export`")
     add("--parser", type=absolute_path, help="one on the same encoder (default: the built-in one)")
-    add("--input", type=Path, required=True, help="one sentence per line")
+    add("--input", type=Path, help="one sentence per line")
     add(
         "--rows",
         type=row_choice,
         nargs="+",
         metavar="ROW[=SENTENCES]",
-        help="any of greedy, beam, single, train and parse (default: all)",
+        help=f"any of {', '.join(names)} (default: all)",
     )
+    add("--without", nargs="+", default=[], metavar="WORD", help="skip peers with these in a name")
+    add(
+        "--set",
+        type=setting,
+        nargs="+",
+        default=[],
+        metavar="NAME=VALUE",
+        help="fix a setting of the peers that have it, as in batch=16 or CT2_USE_MKL=0",
+    )
+    add("--no-search", action="store_true", help="use cached settings, or else the likeliest")
     add("--rounds", type=positive, default=3, help="turns that each side takes (default: 3)")
     add("--train-seconds", type=positive, default=60, help="PyTorch's limit a turn (default: 60)")
     add("--only", choices=["convert", "tune"], help="fill the cache up to this point, then stop")
@@ -52,12 +71,25 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
     arguments = parser.parse_args()
 
     known = all_rows(arguments.train_seconds)
-    rows = []
-    for name, count in arguments.rows or [(name, None) for name in known]:
-        if name not in known:
-            parser.error(f"no row is named {name}; choose from {', '.join(known)}")
-        rows.append(replace(known[name], sentences=count or known[name].sentences))
-    return arguments, rows
+    chosen = dict(arguments.rows or dict.fromkeys(names))
+    for name in chosen.keys() - names:
+        parser.error(f"no row is named {name}; choose from {', '.join(names)}")
+    given, rows = {name: [value] for name, value in arguments.set}, []
+    for name in filter(known.__contains__, chosen):
+        peers = [
+            replace(peer, choices={key: given.get(key, own) for key, own in peer.choices.items()})
+            for peer in known[name].peers
+            if not any(word in peer.name for word in arguments.without)
+        ]
+        if not peers:
+            parser.error(f"--without leaves {name} no peer")
+        sentences = chosen[name] or known[name].sentences
+        rows.append(replace(known[name], peers=peers, sentences=sentences))
+    for name in given.keys() - {key for row in rows for peer in row.peers for key in peer.choices}:
+        parser.error(f"no chosen peer has the setting {name}")
+    if rows and not (arguments.model and arguments.input):
+        parser.error(f"only {', '.join(KERNEL_ROWS)} run without --model and --input")
+    return arguments, rows, [name for name in chosen if name in KERNEL_ROWS]
 
 
 def read_sentences(path: Path) -> list[str]:
@@ -89,7 +121,7 @@ def peer_jobs(
         note(f"{row.title}: choosing settings for {peer.name}")
         job = Job(peer.module, str(folder), spread_sample(sentences, row.sentences), row.beam)
         sample = replace(job, sentences=spread_sample(sentences, row.tuning_sentences))
-        settings = prepare.tune(sample, peer.choices, model, arguments.cache)
+        settings = prepare.tune(sample, peer.choices, model, arguments.cache, not arguments.no_search)
         work.append(replace(job, settings=settings))
     return work
 
@@ -104,25 +136,40 @@ def compare(row: Row, emend: Emend, work: list[Job], rounds: int) -> list[report
     ]
     for number in range(1, rounds + 1):
         note(f"{row.title}: round {number} of {rounds}")
-        ours.append(row.ours(emend, sentences))
-        for comparison in comparisons:
-            comparison.theirs.append(jobs.run(comparison.job))
+        ours.append(row.ours(replace(emend, isa=row.isa), sentences))
+        for peer, comparison in zip(row.peers, comparisons, strict=True):
+            comparison.theirs.append(peer.run(emend, comparison.job))
     return comparisons
 
 
 def main() -> None:
-    arguments, rows = parse_arguments()
-    sentences = read_sentences(arguments.input)
-    key = prepare.cache_key([arguments.model / file for file in MODEL_FILES])
-    work = [peer_jobs(row, sentences, arguments.cache / f"model-{key}", arguments) for row in rows]
-    if arguments.only:
+    arguments, rows, kernel_names = parse_arguments()
+    work = []
+    if rows:
+        sentences = read_sentences(arguments.input)
+        key = prepare.cache_key([arguments.model / file for file in MODEL_FILES])
+        converted = arguments.cache / f"model-{key}"
+        work = [peer_jobs(row, sentences, converted, arguments) for row in rows]
+    if arguments.only == "convert" or (arguments.only and not kernel_names):
         return
 
     emend = Emend(arguments.emend or build(), arguments.model, str(arguments.parser or "default"))
+    if arguments.only:
+        for name in kernel_names:
+            kernel_rows.compare(KERNEL_ROWS[name], emend, arguments.cache, rounds=1)
+        return
+
     print(report.heading(emend.version(), arguments.rounds), flush=True)
+    if rows:
+        print(report.table_top(report.COLUMNS))
     for row, row_work in zip(rows, work, strict=True):
         for comparison in compare(row, emend, row_work, arguments.rounds):
             print(report.table_line(comparison.cells()), flush=True)
+    if kernel_names:
+        print(report.table_top(kernel_rows.COLUMNS))
+    for name in kernel_names:
+        for race in kernel_rows.compare(KERNEL_ROWS[name], emend, arguments.cache, arguments.rounds):
+            print(report.table_line(race.cells()), flush=True)
 
 
 if __name__ == "__main__":

@@ -59,7 +59,8 @@ def output_limit(source_tokens: int) -> int:
     return 2 * source_tokens + 10
 
 
-def run(job: Job, timeout: float | None = None) -> Measurement:
+def ask(job: Job, timeout: float | None = None) -> Any:
+    """The JSON that the job's module prints."""
     variables = {name: value for name, value in job.settings.items() if name.isupper()}
     process = subprocess.run(
         [sys.executable, "-m", f"peers.{job.module}"],
@@ -70,7 +71,11 @@ def run(job: Job, timeout: float | None = None) -> Measurement:
         timeout=timeout,
         check=True,
     )
-    return Measurement(**json.loads(process.stdout))
+    return json.loads(process.stdout)
+
+
+def run(job: Job, timeout: float | None = None) -> Measurement:
+    return Measurement(**ask(job, timeout))
 
 
 def receive() -> Job:

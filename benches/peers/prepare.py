@@ -49,6 +49,10 @@ def convert(module: str, model: Path, folder: Path) -> Path:
     return out
 
 
+def likeliest(choices: Choices) -> Settings:
+    return {name: values[0] for name, values in choices.items()}
+
+
 def fastest_settings(sample: Job, choices: Choices) -> Settings:
     """Varies one setting at a time, keeping each change that makes `sample` faster."""
 
@@ -62,7 +66,7 @@ def fastest_settings(sample: Job, choices: Choices) -> Settings:
             note(f"  stopped as too slow  {settings}")
         return rate, time.perf_counter() - start
 
-    best = {name: values[0] for name, values in choices.items()}
+    best = likeliest(choices)
     if all(len(values) == 1 for values in choices.values()):
         return best
     best_rate, best_duration = trial(best, timeout=None)
@@ -75,11 +79,13 @@ def fastest_settings(sample: Job, choices: Choices) -> Settings:
     return best
 
 
-def tune(sample: Job, choices: Choices, model: Path, cache: Path) -> Settings:
+def tune(sample: Job, choices: Choices, model: Path, cache: Path, search: bool) -> Settings:
     """`fastest_settings`, remembered for all models of the same shape."""
     key = cache_key([model / "config.json"], sample.module, sample.beam, sample.sentences, choices)
     path = cache / f"settings-{key}.json"
     if not path.exists():
+        if not search:
+            return likeliest(choices)
         cache.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(fastest_settings(sample, choices)))
     settings: Settings = json.loads(path.read_text())

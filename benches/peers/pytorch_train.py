@@ -1,4 +1,4 @@
-"""Times LoRA training in PyTorch, with each sentence as its own target and no dropout."""
+"""Times training in PyTorch, with each sentence as its own target and no dropout."""
 
 import itertools
 import os
@@ -32,19 +32,19 @@ def length_sorted_batches(sentences: list[list[int]]) -> list[Batch]:
 
 
 class Trainer:
-    def __init__(self, folder: str, precision: str) -> None:
+    def __init__(self, folder: str, precision: str, lora: bool) -> None:
         self.bf16 = precision == "bf16"
-        # Frozen weights are held in bf16, which spares a cast per step. PEFT keeps LoRA in f32.
+        # Frozen weights are held in bf16, which spares a cast per step. The rest stay in f32.
         base = BartForConditionalGeneration.from_pretrained(
             folder,
-            dtype=torch.bfloat16 if self.bf16 else torch.float32,
+            dtype=torch.bfloat16 if self.bf16 and lora else torch.float32,
             dropout=0.0,
             attention_dropout=0.0,
             activation_dropout=0.0,
         )
         targets = ["q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"]
-        lora = LoraConfig(r=jobs.LORA_RANK, lora_alpha=jobs.LORA_ALPHA, target_modules=targets)
-        self.model: Any = get_peft_model(base, lora).train()
+        adapter = LoraConfig(r=jobs.LORA_RANK, lora_alpha=jobs.LORA_ALPHA, target_modules=targets)
+        self.model: Any = (get_peft_model(base, adapter) if lora else base).train()
         self.parameters = [p for p in self.model.parameters() if p.requires_grad]
         self.optimizer = torch.optim.AdamW(self.parameters, jobs.LEARNING_RATE, fused=True)
 
@@ -68,7 +68,7 @@ class Trainer:
 def measure(job: Job) -> Measurement:
     disable_progress_bar()
     torch.set_num_threads(jobs.THREADS)
-    trainer = Trainer(job.model, job.settings["precision"])
+    trainer = Trainer(job.model, job.settings["precision"], job.settings["lora"])
     tokenizer = Tokenizer.from_file(f"{job.model}/tokenizer.json")
     batches = length_sorted_batches([tokenizer.encode(text).ids for text in job.sentences])
     steps: list[tuple[int, float]] = []

@@ -9,6 +9,12 @@ from peers.job import THREADS, Job, Measurement
 
 PACKAGES = ["ctranslate2", "onnxruntime", "torch", "transformers", "peft"]
 COLUMNS = ["Work", "Sentences", "Peer", "Peer's rate", "emend's rate", "Ratio", "Same text"]
+COLUMNS += ["Peer's settings"]
+
+
+def with_range(ratios: list[float]) -> str:
+    spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" if len(ratios) > 1 else ""
+    return f"{median(ratios):.2f}{spread}"
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,6 @@ class Comparison:
 
     def cells(self) -> list[str]:
         ratios = [a.rate / b.rate for a, b in zip(self.ours, self.theirs, strict=True)]
-        spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" if len(ratios) > 1 else ""
         below, above = ("", "") if all(m.finished for m in self.theirs) else ("< ", "> ")
         same = [a == b for a, b in zip(self.ours[0].outputs, self.theirs[0].outputs, strict=True)]
         return [
@@ -32,7 +37,7 @@ class Comparison:
             self.peer,
             f"{below}{median(m.rate for m in self.theirs):.1f}",
             f"{median(m.rate for m in self.ours):.1f}",
-            f"{above}{median(ratios):.2f}{spread}",
+            f"{above}{with_range(ratios)}",
             f"{mean(same):.1%}" if same else "",
             ", ".join(f"{name} = {value}" for name, value in self.job.settings.items()),
         ]
@@ -42,16 +47,16 @@ def table_line(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def table_top(columns: list[str]) -> str:
+    return "\n".join(["", table_line(columns), table_line(["---"] * len(columns))])
+
+
 def heading(emend_version: str, rounds: int) -> str:
     versions = ", ".join([emend_version, *(f"{name} {version(name)}" for name in PACKAGES)])
-    columns = [*COLUMNS, "Peer's settings"]
     return "\n".join(
         [
             f"{machine.DESCRIPTION}, {THREADS} threads. Rounds: {rounds}, shown as medians.",
             f"{versions}.",
             "A ratio above 1 means that emend is faster. < marks a peer that finished no step.",
-            "",
-            table_line(columns),
-            table_line(["---"] * len(columns)),
         ]
     )

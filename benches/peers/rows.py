@@ -1,13 +1,21 @@
 """The kinds of work that are compared, and the peers and settings that each is tried with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from peers import job as jobs
 from peers import machine
 from peers.emend import Emend
-from peers.job import THREADS, Measurement
+from peers.job import THREADS, Job, Measurement
 from peers.prepare import Choices
+
+# CTranslate2's own kernels, and the two libraries that may do its products.
+AVX2_ONLY: Choices = {
+    "CT2_FORCE_CPU_ISA": ["AVX2"],
+    "ONEDNN_MAX_CPU_ISA": ["AVX2"],
+    "MKL_ENABLE_INSTRUCTIONS": ["AVX2"],
+}
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,7 @@ class Peer:
     module: str
     converter: str | None
     choices: Choices
+    run: Callable[[Emend, Job], Measurement] = lambda _, job: jobs.run(job)
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,7 @@ class Row:
     ours: Callable[[Emend, list[str]], Measurement]
     tuning_sentences: int = 0
     beam: int = 1
+    isa: str = ""
 
 
 def ctranslate2(batches: list[int]) -> Peer:
@@ -39,15 +49,25 @@ def ctranslate2(batches: list[int]) -> Peer:
     return Peer("CTranslate2 int8", "ctranslate2_decode", "ctranslate2_convert", choices)
 
 
-def pytorch(precision: str, time_limit: float) -> Peer:
-    choices: Choices = {"precision": [precision], "time limit": [time_limit]}
+def pytorch(precision: str, time_limit: float, lora: bool = True) -> Peer:
+    choices: Choices = {"precision": [precision], "lora": [lora], "time limit": [time_limit]}
     return Peer(f"PyTorch {precision}", "pytorch_train", None, choices)
+
+
+def on_avx2(row: Row) -> Row:
+    """Against CTranslate2 alone: ONNX Runtime cannot be held to an instruction set."""
+    peer = replace(row.peers[0], choices=row.peers[0].choices | AVX2_ONLY)
+    return replace(row, title=f"AVX2: {row.title}", peers=[peer], isa="avx2")
+
+
+def on_one_thread(emend: Emend, job: Job) -> Measurement:
+    return replace(emend, threads=1).decode(job.sentences)
 
 
 def all_rows(training_seconds: float) -> dict[str, Row]:
     choices: Choices = {"threads": [THREADS, 1], "spin": [True, False]}
     onnx_runtime = Peer("ONNX Runtime int8", "onnx_decode", "onnx_convert", choices)
-    return {
+    decoding = {
         "greedy": Row(
             "Greedy, batched (sentences/s)",
             [ctranslate2(batches=[32, 16, 64])],
@@ -70,11 +90,23 @@ def all_rows(training_seconds: float) -> dict[str, Row]:
             tuning_sentences=6,
             ours=partial(Emend.decode, options=["--batch-size", "1"]),
         ),
+    }
+    forced = {f"{name}-avx2": on_avx2(row) for name, row in decoding.items() if machine.HAS_AVX2}
+    others = {
+        "threads": replace(
+            decoding["greedy"], peers=[Peer("emend, one thread", "emend", None, {}, on_one_thread)]
+        ),
         "train": Row(
             "LoRA training (target tokens/s)",
             [pytorch(precision, training_seconds) for precision in ("bf16", "f32")],
             sentences=1000,
             ours=Emend.train,
+        ),
+        "train-full": Row(
+            "Full training (target tokens/s)",
+            [pytorch("bf16", training_seconds, lora=False)],
+            sentences=1000,
+            ours=partial(Emend.train, lora=False),
         ),
         "parse": Row(
             "Parsing, batched (sentences/s)",
@@ -84,3 +116,4 @@ def all_rows(training_seconds: float) -> dict[str, Row]:
             ours=Emend.parse,
         ),
     }
+    return decoding | forced | others

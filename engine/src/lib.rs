@@ -51,6 +51,9 @@ pub enum Error {
     Threads(std::io::Error),
     #[error("{0} needs a GPU")]
     NeedsGpu(&'static str),
+    /// A benchmark's shape is refused, or its result is wrong.
+    #[error("{0}")]
+    Bench(String),
     #[error(transparent)]
     Gpu(#[from] GpuError),
 }

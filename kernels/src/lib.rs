@@ -7,13 +7,14 @@
 mod adjacency;
 pub mod cpu;
 pub mod cuda;
+pub mod heap;
 mod matrix;
 mod params;
 pub mod reference;
 mod sentences;
 
 pub use adjacency::{Adjacency, Direction, Edge, FactorisedGraph};
-pub use matrix::Matrix;
+pub use matrix::{Factor, Matrix};
 pub use params::{
     Activation, AdamW, Attention, Candidate, CrossEntropy, Dropout, Epilogue, Precision, Span,
 };

@@ -45,3 +45,17 @@ impl<'a> Matrix<'a> {
         &self.values[index * length..][..length][part]
     }
 }
+
+/// One side of a batched product: matrices of one shape, end to end.
+#[derive(Clone, Copy, Debug)]
+pub struct Factor<T> {
+    pub values: T,
+    /// Whether each is stored as its transpose.
+    pub transposed: bool,
+}
+
+impl<T> Factor<T> {
+    pub fn with<U>(&self, values: U) -> Factor<U> {
+        Factor { values, transposed: self.transposed }
+    }
+}

@@ -52,7 +52,7 @@ impl Bandwidths {
         1 << bytes.max(FEWEST_BYTES).ilog2()
     }
 
-    pub fn most_bytes(&self) -> usize {
+    fn most_bytes(&self) -> usize {
         self.memory.columns() * size_of::<f32>()
     }
 
@@ -60,20 +60,20 @@ impl Bandwidths {
     pub fn ceiling(&mut self, bytes: usize) -> Result<f64> {
         let bytes = Self::class(bytes).min(self.most_bytes());
         if !self.measured.contains_key(&bytes) {
-            let read = |passes| self.read(bytes, passes).map(|()| passes * bytes);
+            let read = |passes| self.read(&self.device, bytes, passes).map(|()| passes * bytes);
             self.measured.insert(bytes, best_rate(&self.device, read)?);
         }
         Ok(self.measured[&bytes])
     }
 
-    /// Pushes everything else out of the caches.
-    pub fn evict(&self) -> Result<()> {
-        self.read(self.most_bytes(), 1)
+    /// Pushes everything else out of the caches of `device`'s threads.
+    pub(super) fn evict(&self, device: &Device) -> Result<()> {
+        self.read(device, self.most_bytes(), 1)
     }
 
-    fn read(&self, bytes: usize, passes: usize) -> Result<()> {
+    fn read(&self, device: &Device, bytes: usize, passes: usize) -> Result<()> {
         let words = bytes / size_of::<f32>();
-        match self.device.hardware() {
+        match device.hardware() {
             Hardware::Cpu(cpu) => {
                 cpu.probe_reading(bytemuck::cast_slice(&self.memory.read()[..words]), passes);
             }

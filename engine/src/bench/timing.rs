@@ -30,27 +30,45 @@ impl Timing {
     }
 }
 
-pub(super) fn measure(device: &Device, mut work: Work) -> Result<Timing> {
-    // The first call loads kernels and fills the memory pool.
-    work()?;
-    let estimate = sample(device, &mut work, 1, 1)?[0];
-    let calls = ((SAMPLE_SECONDS / estimate) as usize).clamp(1, MOST_CALLS);
+/// How a case's calls are grouped into samples.
+#[derive(Clone, Copy)]
+pub(super) enum Method {
+    /// Back to back, and on a GPU as a graph. `copies` of some weights take turns.
+    InRuns { copies: usize },
+    /// One call a sample, for work that a graph cannot hold.
+    Singly,
+    /// One call a sample, each after the caches are emptied.
+    AfterEviction,
+}
+
+/// The work has run once already, which loads its kernels and fills the memory pool.
+pub(super) fn measure(
+    device: &Device,
+    method: Method,
+    evict: impl Fn() -> Result<()>,
+    mut work: Work,
+) -> Result<Timing> {
+    let mut sample = |calls, samples| match method {
+        Method::InRuns { .. } => time_runs(device, &mut work, calls, samples),
+        Method::Singly => time_each(device, samples, || Ok(()), &mut work),
+        Method::AfterEviction => time_each(device, samples, &evict, &mut work),
+    };
+    let estimate = sample(1, 1)?[0];
+    let mut calls = ((SAMPLE_SECONDS / estimate) as usize).clamp(1, MOST_CALLS);
+    if let (Method::InRuns { copies }, true) = (method, device.is_gpu()) {
+        // A graph replays the same calls, so they must go through all the copies.
+        calls = calls.next_multiple_of(copies);
+    }
     let samples = if estimate > SLOW_SECONDS { SLOW_SAMPLES } else { SAMPLES };
-    Ok(Timing::of(sample(device, &mut work, calls, samples)?))
+    Ok(Timing::of(sample(calls, samples)?))
 }
 
 /// Each sample's seconds for one call.
-fn sample(device: &Device, work: &mut Work, calls: usize, samples: usize) -> Result<Vec<f64>> {
-    let mut repeated = || (0..calls).try_for_each(|_| work());
+fn time_runs(device: &Device, work: &mut Work, calls: usize, samples: usize) -> Result<Vec<f64>> {
+    let repeated = || (0..calls).try_for_each(|_| work());
     let seconds = match device.kernels().cuda() {
         Some(gpu) => gpu.time_replays(samples, repeated)?,
-        None => {
-            let time = |_| {
-                let started = Instant::now();
-                repeated().map(|()| started.elapsed().as_secs_f64())
-            };
-            (0..samples).map(time).collect::<Result<_>>()?
-        }
+        None => time_each(device, samples, || Ok(()), repeated)?,
     };
     Ok(seconds.into_iter().map(|total| total / calls as f64).collect())
 }

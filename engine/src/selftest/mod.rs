@@ -126,12 +126,12 @@ impl Inputs {
     }
 }
 
-fn wide(values: &[f32]) -> Vec<f64> {
+pub(crate) fn wide(values: &[f32]) -> Vec<f64> {
     values.iter().copied().map(f64::from).collect()
 }
 
 /// The largest error. Unlike `f64::max`, it keeps a NaN.
-fn worst(errors: impl IntoIterator<Item = f64>) -> f64 {
+pub(crate) fn worst(errors: impl IntoIterator<Item = f64>) -> f64 {
     errors
         .into_iter()
         .fold(0.0, |worst, error| if error > worst || error.is_nan() { error } else { worst })

@@ -24,6 +24,7 @@ mod pages;
 mod pool;
 mod probes;
 mod top_k;
+mod unfused;
 
 use std::ops::Range;
 

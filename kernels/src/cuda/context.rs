@@ -23,7 +23,7 @@ pub(super) struct Context {
     pub stream: sys::CUstream,
     pub modules: Mutex<Modules>,
     pub pool: Mutex<Pool>,
-    device: sys::CUdevice,
+    pub device: sys::CUdevice,
     handle: sys::CUcontext,
     turn: ReentrantMutex<()>,
 }

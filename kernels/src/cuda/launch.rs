@@ -35,10 +35,10 @@ impl Module {
 }
 
 #[derive(Clone, Copy)]
-struct Function {
-    handle: sys::CUfunction,
-    threads: u32,
-    shared_bytes: u32,
+pub(super) struct Function {
+    pub handle: sys::CUfunction,
+    pub threads: u32,
+    pub shared_bytes: u32,
 }
 
 #[derive(Default)]
@@ -190,11 +190,12 @@ impl Cuda {
         arguments: &[&dyn Argument],
     ) -> Result<()> {
         let _turn = self.context.enter()?;
-        let Function { handle, threads, shared_bytes } = self.function(kernel)?;
+        let function @ Function { handle, threads, shared_bytes } = self.function(kernel)?;
         let blocks = grid.blocks(threads as usize);
         if blocks.contains(&0) {
             return Ok(());
         }
+        super::occupancy::note_launch(kernel, function, blocks.iter().product());
         // The driver refuses a grid that is too large.
         let [x, y, z] = blocks.map(|count| u32::try_from(count).unwrap_or(u32::MAX));
         let mut packed = Arguments::default();

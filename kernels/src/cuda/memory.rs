@@ -112,6 +112,16 @@ impl Cuda {
         Ok(memory)
     }
 
+    /// Gives the pool back to the driver.
+    pub fn release_idle_memory(&self) -> Result<()> {
+        self.context.free_idle()
+    }
+
+    /// The bytes in the pool: the scratch memory of the work since it was last released.
+    pub fn idle_bytes(&self) -> usize {
+        self.context.pool.lock().idle.iter().map(|(bytes, blocks)| bytes * blocks.len()).sum()
+    }
+
     /// A handle whose blocks have no spare bytes, so that a memory checker sees every overrun.
     pub fn with_exact_sizes(&self) -> Self {
         Self { exact_sizes: true, ..self.clone() }

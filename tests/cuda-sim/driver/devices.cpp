@@ -41,6 +41,7 @@ static int device_attribute(int attribute) {
         case 10: return LANES;
         case 16: return 108;       // multiprocessors, as on an A100
         case 38: return 40 << 20;  // bytes of L2 cache, likewise
+        case 39: return 2048;      // threads on a multiprocessor, likewise
         case 75: return settings().capability / 10;
         case 76: return settings().capability % 10;
         case 97: return settings().raised_shared_limit();

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "context.hpp"
@@ -127,6 +128,17 @@ Status cuFuncSetAttribute(Handle handle, int attribute, int value) {
                              function->entry->name, value, limit)};
         }
         function->max_dynamic_shared = value;
+    });
+}
+
+// By threads and dynamic shared memory alone: registers are not simulated.
+Status cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Handle function, int threads,
+                                                   size_t shared_bytes) {
+    return context_call(__func__, [&](Context& context) {
+        context.functions.at(function);
+        if (threads <= 0) throw Error{INVALID_VALUE, "a block needs a thread"};
+        int by_memory = settings().raised_shared_limit() / std::max<size_t>(shared_bytes, 1);
+        *blocks = std::min({32, 2048 / threads, by_memory});
     });
 }
 
