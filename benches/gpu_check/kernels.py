@@ -12,6 +12,8 @@ from gpu_check.run import Run
 from gpu_check.stopwatch import Stopwatch
 
 RIVALS = layer_rivals.RIVALS | syntax_rivals.RIVALS
+# Slow cases that have no rival, and the products of 4 rows and of 1, which have no goal on a GPU.
+SKIPPED = ["unfused", "projected", "matmul forward+backward", " 4x", " 1x"]
 
 
 def race(case: dict[str, Any], rival: Rival, stopwatch: Stopwatch) -> Race:
@@ -32,7 +34,7 @@ def race(case: dict[str, Any], rival: Rival, stopwatch: Stopwatch) -> Race:
 
 def time_family(run: Run, family: str) -> None:
     arguments = ["bench", "kernels", "--json", "--device", "cuda", "--precision", "bf16", family]
-    arguments += ["--cache", "warm", "--skip", "unfused,projected,matmul forward+backward"]
+    arguments += ["--cache", "warm", "--skip", ",".join(SKIPPED)]
     cases = []
     with run.attempt(f"Timing emend's {family}"):
         for line in run.emend_lines(arguments + ["--tiny"] * run.rehearsal):

@@ -121,7 +121,9 @@ def peer_jobs(
         note(f"{row.title}: choosing settings for {peer.name}")
         job = Job(peer.module, str(folder), spread_sample(sentences, row.sentences), row.beam)
         sample = replace(job, sentences=spread_sample(sentences, row.tuning_sentences))
-        settings = prepare.tune(sample, peer.choices, model, arguments.cache, not arguments.no_search)
+        settings = prepare.tune(
+            sample, peer.choices, model, arguments.cache, not arguments.no_search
+        )
         work.append(replace(job, settings=settings))
     return work
 
@@ -168,7 +170,9 @@ def main() -> None:
     if kernel_names:
         print(report.table_top(kernel_rows.COLUMNS))
     for name in kernel_names:
-        for race in kernel_rows.compare(KERNEL_ROWS[name], emend, arguments.cache, arguments.rounds):
+        for race in kernel_rows.compare(
+            KERNEL_ROWS[name], emend, arguments.cache, arguments.rounds
+        ):
             print(report.table_line(race.cells()), flush=True)
 
 

@@ -61,6 +61,8 @@ fn sum_in_streams(words: &[u32]) -> u32 {
     let (runs, _) = runs.as_chunks::<RUN>();
     let mut sums = [0u32; RUN];
     for index in 0..length {
+        // Or the compiler would vectorise across this loop, with gathers.
+        black_box(());
         for stream in 0..STREAMS {
             for (sum, word) in sums.iter_mut().zip(&runs[stream * length + index]) {
                 *sum = sum.wrapping_add(*word);
