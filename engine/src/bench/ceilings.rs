@@ -9,9 +9,9 @@ use super::Hardware;
 use super::timing::time_each;
 use crate::{Device, Result, Tensor};
 
-/// Long enough to hide a launch, or the waking of threads.
-const RUN_SECONDS: f64 = 4e-3;
-const RUNS: usize = 8;
+/// Long enough to hide a launch, and short enough that some run is not interrupted.
+const RUN_SECONDS: f64 = 1e-3;
+const RUNS: usize = 32;
 /// Many times any processor's or GPU's last cache.
 pub const BEYOND_CACHES: usize = 512 << 20;
 /// Less than this is read too quickly for the loop to reach its pace.
@@ -92,7 +92,7 @@ fn best_rate(device: &Device, probe: impl Fn(usize) -> Result<usize>) -> Result<
         Ok((amount as f64, seconds.into_iter().fold(f64::INFINITY, f64::min)))
     };
     let mut repeats = 1;
-    while best_of(2, repeats)?.1 < RUN_SECONDS && repeats < 1 << 28 {
+    while best_of(3, repeats)?.1 < RUN_SECONDS && repeats < 1 << 28 {
         repeats *= 2;
     }
     let (amount, seconds) = best_of(RUNS, repeats)?;
