@@ -41,7 +41,7 @@ def integer_products(x: Tensor, weights: Tensor) -> dict[str, Work]:
         )
 
     return {
-        "_int_mm": lambda: torch._int_mm(x.mul(127).to(torch.int8), rounded.T) * scales,
+        "_int_mm": lambda: torch._int_mm(x.mul(127).to(torch.int8), rounded.T) * scale**2,
         "oneDNN, packed weights": in_onednn,
     }
 

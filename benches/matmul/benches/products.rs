@@ -31,18 +31,25 @@ impl Problem {
     fn new(shape @ [rows, outputs, depth]: [usize; 3]) -> Self {
         let scattered = |index: usize| ((index % 65_537).pow(2) % 65_537 % 64) as f32;
         let x = (0..rows * depth).map(scattered).collect();
-        let weights = (0..outputs * depth).map(|index| scattered(index + 999) - 31.5).map(f32::trunc);
+        let weights =
+            (0..outputs * depth).map(|index| scattered(index + 999) - 31.5).map(f32::trunc);
         Self { shape, x, weights: weights.collect() }
     }
 
     /// Times `multiply`, once the last row of its result is seen to be right.
-    fn time<T: Copy + Default + Into<f64>>(&self, bencher: &mut Bencher, multiply: impl Fn(&mut [T])) {
+    fn time<T: Copy + Default + Into<f64>>(
+        &self,
+        bencher: &mut Bencher,
+        multiply: impl Fn(&mut [T]),
+    ) {
         let [rows, outputs, depth] = self.shape;
         let mut out = vec![T::default(); rows * outputs];
         multiply(&mut out);
         let x = &self.x[(rows - 1) * depth..];
         let length = |values: &[f32]| values.iter().map(|x| x * x).sum::<f32>().sqrt();
-        for (&found, weights) in out[(rows - 1) * outputs..].iter().zip(self.weights.chunks(depth)).step_by(97) {
+        for (&found, weights) in
+            out[(rows - 1) * outputs..].iter().zip(self.weights.chunks(depth)).step_by(97)
+        {
             let expected: f32 = x.iter().zip(weights).map(|(x, w)| x * w).sum();
             let tolerance = 0.1 * length(x) * length(weights) / (depth as f32).sqrt();
             assert!((found.into() as f32 - expected).abs() < tolerance, "the product is wrong");
@@ -51,7 +58,8 @@ impl Problem {
     }
 
     fn by_emend(&self, bencher: &mut Bencher, cpu: &Cpu, precision: Precision) {
-        let [x, weights] = [&self.x, &self.weights].map(|values| Matrix::new(values, self.shape[2]));
+        let [x, weights] =
+            [&self.x, &self.weights].map(|values| Matrix::new(values, self.shape[2]));
         let weights = cpu.pack(weights, precision);
         self.time(bencher, |out| cpu.matmul(x, &weights, Epilogue::default(), out));
     }
@@ -60,7 +68,8 @@ impl Problem {
         &self,
         bencher: &mut Bencher,
         executor: GemmExecutor<X, W, Out>,
-        (as_input, as_weight): (fn(&f32) -> X, fn(&f32) -> W),
+        as_input: fn(&f32) -> X,
+        as_weight: fn(&f32) -> W,
     ) {
         let [rows, outputs, depth] = self.shape;
         let x: Vec<X> = self.x.iter().map(as_input).collect();
@@ -104,11 +113,11 @@ fn products(criterion: &mut Criterion) {
             }
             group.bench_function("f32/gemm", |bencher| problem.by_gemm(bencher));
             group.bench_function("f32/rten-gemm", |bencher| {
-                problem.by_rten(bencher, GemmExecutor::<f32>::new(), (|&x| x, |&w| w));
+                problem.by_rten(bencher, GemmExecutor::<f32>::new(), |&x| x, |&w| w);
             });
             group.bench_function("int8/rten-gemm", |bencher| {
                 let executor = GemmExecutor::<u8, i8, i32>::new();
-                problem.by_rten(bencher, executor, (|&x| x as u8, |&w| w as i8));
+                problem.by_rten(bencher, executor, |&x| x as u8, |&w| w as i8);
             });
         }
     }
