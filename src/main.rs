@@ -26,7 +26,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use emend_engine::bench::CountingAllocator;
 use emend_text::output::visible_lines;
+
+/// Lets `bench kernels` see the kernels' scratch memory.
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 #[derive(Parser)]
 #[command(version, about)]

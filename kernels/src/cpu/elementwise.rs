@@ -113,9 +113,14 @@ impl Cpu {
         const COLUMNS_PER_TASK: usize = 256;
         let width = out.len();
         self.pool.for_chunks(out, COLUMNS_PER_TASK, |task, out| {
-            for row in x.chunks_exact(width) {
-                math::add_scaled(out, 1.0, &row[task * COLUMNS_PER_TASK..]);
-            }
+            self.isa.vectorised(
+                #[inline(always)]
+                || {
+                    for row in x.chunks_exact(width) {
+                        math::add_scaled(out, 1.0, &row[task * COLUMNS_PER_TASK..]);
+                    }
+                },
+            );
         });
     }
 

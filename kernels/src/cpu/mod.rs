@@ -25,6 +25,7 @@ mod pages;
 mod pool;
 mod probes;
 mod top_k;
+mod unfused;
 mod watch;
 
 use std::ops::Range;
