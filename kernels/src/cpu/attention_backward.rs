@@ -10,12 +10,12 @@
 
 use std::ops::Range;
 
+use super::lanes::{LANES, Lanes, with_lanes};
 use super::{AttentionInputs, Cpu, Disjoint, math};
 use crate::{Attention, Span};
 
-/// A product's tile: four AVX-512 registers, or eight of AVX2.
+/// A product's tile is this many rows of one vector, or where there are registers for it, of two.
 const TILE_ROWS: usize = 4;
-const LANES: usize = 16;
 
 pub struct AttentionGradients<'a> {
     pub queries: &'a mut [f32],
@@ -61,39 +61,44 @@ impl Small {
 
     /// `self = a·b`, or `aᵀ·b`.
     #[inline(always)]
-    fn multiply<const TRANSPOSED: bool>(&mut self, a: &Self, b: &Self) {
-        for (band, out) in self.values.chunks_exact_mut(TILE_ROWS * self.stride).enumerate() {
-            for first in (0..self.stride).step_by(LANES) {
-                let sums = tile::<TRANSPOSED>(a, band * TILE_ROWS, b, first);
-                for (out, sums) in out.chunks_exact_mut(self.stride).zip(&sums) {
-                    out[first..][..LANES].copy_from_slice(sums);
-                }
+    fn multiply<V: Lanes, const TRANSPOSED: bool>(&mut self, a: &Self, b: &Self) {
+        let fits_pairs = V::SUMS >= 2 * TILE_ROWS;
+        let in_pairs = if fits_pairs { self.stride / (2 * LANES) * 2 * LANES } else { 0 };
+        for row in (0..self.shape[0]).step_by(TILE_ROWS) {
+            for column in (0..in_pairs).step_by(2 * LANES) {
+                self.tile::<V, TRANSPOSED, 2>(a, b, [row, column]);
+            }
+            for column in (in_pairs..self.stride).step_by(LANES) {
+                self.tile::<V, TRANSPOSED, 1>(a, b, [row, column]);
             }
         }
     }
-}
 
-/// The tile of a product that starts at this `row` and `column`.
-#[inline(always)]
-fn tile<const TRANSPOSED: bool>(
-    a: &Small,
-    row: usize,
-    b: &Small,
-    column: usize,
-) -> [[f32; LANES]; TILE_ROWS] {
-    let (row_step, depth_step) = if TRANSPOSED { (1, a.stride) } else { (a.stride, 1) };
-    // Four names and not an array, which the compiler would keep in memory.
-    let [mut first, mut second, mut third, mut fourth] = [[0.0; LANES]; TILE_ROWS];
-    for k in 0..b.shape[0] {
-        let b = b.values[k * b.stride + column..].as_chunks::<LANES>().0[0];
-        let add = |sums: [f32; LANES], offset: usize| {
-            let a = a.values[(row + offset) * row_step + k * depth_step];
-            std::array::from_fn(|lane| sums[lane] + a * b[lane])
-        };
-        (first, second, third, fourth) =
-            (add(first, 0), add(second, 1), add(third, 2), add(fourth, 3));
+    #[inline(always)]
+    fn tile<V: Lanes, const TRANSPOSED: bool, const VECTORS: usize>(
+        &mut self,
+        a: &Self,
+        b: &Self,
+        [row, column]: [usize; 2],
+    ) {
+        let (row_step, depth_step) = if TRANSPOSED { (1, a.stride) } else { (a.stride, 1) };
+        let mut sums = [[V::splat(0.0); VECTORS]; TILE_ROWS];
+        for (k, line) in b.values.chunks_exact(b.stride).take(b.shape[0]).enumerate() {
+            let (vectors, _) = line[column..][..VECTORS * LANES].as_chunks::<LANES>();
+            for (offset, sums) in sums.iter_mut().enumerate() {
+                let factor = V::splat(a.values[(row + offset) * row_step + k * depth_step]);
+                for (sum, vector) in sums.iter_mut().zip(vectors) {
+                    *sum = factor.mul_add(V::load(vector), *sum);
+                }
+            }
+        }
+        for (offset, sums) in sums.iter().enumerate() {
+            let out = &mut self.values[(row + offset) * self.stride + column..][..VECTORS * LANES];
+            for (sum, out) in sums.iter().zip(out.as_chunks_mut::<LANES>().0) {
+                sum.store(out);
+            }
+        }
     }
-    [first, second, third, fourth]
 }
 
 impl Cpu {
@@ -129,10 +134,8 @@ impl Cpu {
             // SAFETY: each task has a row of its own.
             let terms =
                 unsafe { terms_of_spans.part(span * bias_length..(span + 1) * bias_length) };
-            self.isa.vectorised(
-                #[inline(always)]
-                || differentiate(attention, &attention.spans[span], inputs, d_out, write, terms),
-            );
+            let span = &attention.spans[span];
+            with_lanes!(self.isa, V => differentiate::<V>(attention, span, inputs, d_out, write, terms));
         });
         if let Some(d_bias) = d_bias {
             self.add_column_sums(&bias_terms, d_bias);
@@ -143,7 +146,7 @@ impl Cpu {
 /// Hands `write` each row of each head's dQ (0), dK (1) and dV (2), with its place. Adds to
 /// `d_bias`, unless that is empty.
 #[inline(always)]
-fn differentiate(
+fn differentiate<V: Lanes>(
     attention: &Attention,
     span: &Span,
     inputs: AttentionInputs,
@@ -172,13 +175,17 @@ fn differentiate(
         k_t.load_transposed(inputs.keys, |row| place(span.first_key, row));
         v_t.load_transposed(inputs.values, |row| place(span.first_key, row));
 
-        p.multiply::<false>(&q, &k_t);
-        d_s.multiply::<false>(&g, &v_t);
+        p.multiply::<V, false>(&q, &k_t);
+        d_s.multiply::<V, false>(&g, &v_t);
         for query in 0..queries {
             let (p, d_s) = (p.row(query), d_s.row(query));
             let (visible, hidden) = p.split_at_mut(attention.visible_keys(span, query));
             visible.iter_mut().for_each(|score| *score *= scale);
-            inputs.add_bias(attention, span, [query, head], visible);
+            if let Some(bias) = inputs.bias {
+                for (key, score) in visible.iter_mut().enumerate() {
+                    *score += bias[attention.bias_index(bias.len(), span, [query, key, head])];
+                }
+            }
             math::softmax(visible);
             hidden.fill(0.0);
             let mean = math::dot(p, d_s);
@@ -190,9 +197,9 @@ fn differentiate(
             }
             d_s.iter_mut().zip(p).for_each(|(d, p)| *d = scale * *p * (*d - mean));
         }
-        d_q.multiply::<false>(&d_s, &k);
-        d_k.multiply::<true>(&d_s, &q);
-        d_v.multiply::<true>(&p, &g);
+        d_q.multiply::<V, false>(&d_s, &k);
+        d_k.multiply::<V, true>(&d_s, &q);
+        d_v.multiply::<V, true>(&p, &g);
 
         (0..queries).for_each(|row| write(0, place(span.first_query, row), d_q.row(row)));
         (0..keys).for_each(|row| write(1, place(span.first_key, row), d_k.row(row)));
