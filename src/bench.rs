@@ -1,5 +1,6 @@
 //! `emend bench`
 
+mod classify;
 mod decode;
 mod figures;
 mod kernels;
@@ -17,6 +18,8 @@ pub enum Command {
     Decode(decode::Args),
     /// Time the parsing of a file of tokenised sentences, leaving start-up out
     Parse(rounds::Rounds),
+    /// Time a re-ranker's classifier on a file of sentences, leaving start-up out
+    Classify(rounds::Rounds),
     /// Time the training steps of a corrector, with LoRA or in full
     Train(train::Args),
 }
@@ -26,6 +29,7 @@ pub fn run(command: Command) -> Result<()> {
         Command::Kernels(args) => kernels::run(args),
         Command::Decode(args) => decode::run(args),
         Command::Parse(args) => parse::run(args),
+        Command::Classify(args) => classify::run(args),
         Command::Train(args) => train::run(args),
     }
 }

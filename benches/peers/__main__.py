@@ -51,7 +51,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row], list[str]]:
         type=row_choice,
         nargs="+",
         metavar="ROW[=SENTENCES]",
-        help=f"any of {', '.join(names)} (default: all)",
+        help=f"any of {', '.join(names)} (default: all but classify)",
     )
     add("--without", nargs="+", default=[], metavar="WORD", help="skip peers with these in a name")
     add(
@@ -71,7 +71,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row], list[str]]:
     arguments = parser.parse_args()
 
     known = all_rows(arguments.train_seconds)
-    chosen = dict(arguments.rows or dict.fromkeys(names))
+    chosen = dict(arguments.rows or dict.fromkeys(name for name in names if name != "classify"))
     for name in chosen.keys() - names:
         parser.error(f"no row is named {name}; choose from {', '.join(names)}")
     given, rows = {name: [value] for name, value in arguments.set}, []

@@ -79,6 +79,9 @@ class Emend:
     def parse(self, sentences: list[str]) -> Measurement:
         return self.bench(["parse", "--model", self.parser], sentences)
 
+    def classify(self, sentences: list[str]) -> Measurement:
+        return self.bench(["classify", "--model", str(self.model)], sentences)
+
     def kernels(self, arguments: Sequence[str]) -> list[dict[str, Any]]:
         command = [str(self.executable), "bench", "kernels", "--json", *arguments]
         return list(map(json.loads, self.on_cpu(command, REPOSITORY).splitlines()))

@@ -25,7 +25,7 @@ class KernelRow:
 
 
 PRODUCTS = "matmul base forward --skip backward --precision f32,bf16,int8"
-FUSED = "base forward+backward --skip unfused,projected"
+FUSED = "base forward+backward --skip unfused,biased,projected"
 KERNEL_ROWS = {
     "products": KernelRow(
         "Matrix products",

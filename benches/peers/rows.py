@@ -54,6 +54,10 @@ def pytorch(precision: str, time_limit: float, lora: bool = True) -> Peer:
     return Peer(f"PyTorch {precision}", "pytorch_train", None, choices)
 
 
+def pytorch_encoder(name: str, classifier: bool) -> Peer:
+    return Peer(name, "pytorch_encode", None, {"batch": [32, 16, 64], "classifier": [classifier]})
+
+
 def on_avx2(row: Row) -> Row:
     """Against CTranslate2 alone: ONNX Runtime cannot be held to an instruction set."""
     peer = replace(row.peers[0], choices=row.peers[0].choices | AVX2_ONLY)
@@ -110,10 +114,17 @@ def all_rows(training_seconds: float) -> dict[str, Row]:
         ),
         "parse": Row(
             "Parsing, batched (sentences/s)",
-            [Peer("PyTorch bf16, encoder only", "pytorch_encode", None, {"batch": [32, 16, 64]})],
+            [pytorch_encoder("PyTorch bf16, encoder only", classifier=False)],
             sentences=1000,
             tuning_sentences=256,
             ours=Emend.parse,
+        ),
+        "classify": Row(
+            "Classifying, batched (sentences/s)",
+            [pytorch_encoder("PyTorch bf16", classifier=True)],
+            sentences=512,
+            tuning_sentences=256,
+            ours=Emend.classify,
         ),
     }
     return decoding | forced | others

@@ -1,5 +1,6 @@
 //! Named tensors in a file, which are read only when they are asked for.
 
+mod embedded;
 mod published;
 mod torch;
 mod write;
@@ -46,10 +47,6 @@ impl TensorFile {
     /// Maps a safetensors file.
     pub fn open(path: &Path) -> Result<Self> {
         Self::parse(&path.display().to_string(), Bytes::map(path)?)
-    }
-
-    pub(crate) fn embedded(name: &str, bytes: &'static [u8]) -> Result<Self> {
-        Self::parse(name, bytes.into())
     }
 
     pub(crate) fn parse(name: &str, bytes: Bytes) -> Result<Self> {

@@ -4,6 +4,8 @@
 //! token is then what greedy search would choose there, for as long as the guess was right. So
 //! the output is exactly greedy search's, in fewer passes.
 
+use std::ops::RangeFrom;
+
 use anyhow::Result;
 use emend_engine::Candidate;
 use emend_models::seq2seq::Run;
@@ -25,17 +27,20 @@ struct Sentence {
     tokens: Vec<u32>,
     /// How many of `tokens` the cache holds.
     cached: usize,
-    /// A cache row for every position. A rejected draft's rows are simply written again.
+    /// A cache row for every position so far. A rejected draft's rows are simply written again.
     rows: Vec<u32>,
+    length_limit: usize,
     output: Hypothesis,
 }
 
 impl Sentence {
     /// Appends up to `budget` guessed tokens, and returns how many.
-    fn add_draft(&mut self, budget: usize) -> usize {
+    fn add_draft(&mut self, budget: usize, free_rows: &mut RangeFrom<u32>) -> usize {
         let guess = self.drafter.guess(&self.tokens);
-        let length = guess.len().min(budget).min(self.rows.len() - self.tokens.len());
+        let length = guess.len().min(budget).min(self.length_limit - self.tokens.len());
         self.tokens.extend(&guess[..length]);
+        // Rows are taken only when needed, so the rest of the cache never costs real memory.
+        self.rows.extend(free_rows.take(self.tokens.len().saturating_sub(self.rows.len())));
         length
     }
 
@@ -57,7 +62,7 @@ impl Sentence {
     }
 
     fn is_over(&self) -> bool {
-        self.output.finished || self.tokens.len() > self.rows.len()
+        self.output.finished || self.tokens.len() > self.length_limit
     }
 }
 
@@ -73,7 +78,8 @@ pub(super) fn search(
         drafter: Drafter::new(session.prompt(), source),
         tokens: session.prompt().tokens(),
         cached: 0,
-        rows: free_rows.by_ref().take(session.length_limit(index)).collect(),
+        rows: Vec::new(),
+        length_limit: session.length_limit(index),
         output: Hypothesis::default(),
     };
     let mut live: Vec<Sentence> = session.sources.iter().enumerate().map(start).collect();
@@ -83,7 +89,7 @@ pub(super) fn search(
     while !live.is_empty() {
         let budget = if draft { record.best_length(live.len()) } else { 0 };
         let drafted: Vec<usize> =
-            live.iter_mut().map(|sentence| sentence.add_draft(budget)).collect();
+            live.iter_mut().map(|sentence| sentence.add_draft(budget, &mut free_rows)).collect();
         let runs: Vec<Run> = live
             .iter()
             .map(|s| Run {

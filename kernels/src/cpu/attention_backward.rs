@@ -4,18 +4,15 @@
 //! dP = G·Vᵀ    dS = P ⊙ (dP − rowsum(P ⊙ dP))    dQ = s·dS·K    dK = s·dSᵀ·Q    dV = Pᵀ·G
 //! ```
 //!
-//! A task is one sentence. Each head's operands are copied into small padded matrices that stay in
-//! cache, so that all five products run along vector lanes. `P` is computed again, not stored.
+//! A task is one sentence, and `P` is computed again, not stored. `P` and `dS` are held transposed,
+//! with a lane for each query, so that the softmax never sums across lanes.
 //! The bias's gradient is the sum of each diagonal of `dS`, by sentence and then over sentences.
 
-use std::ops::Range;
-
 use super::lanes::{LANES, Lanes, with_lanes};
-use super::{AttentionInputs, Cpu, Disjoint, math};
+use super::prefetch::prefetch_beyond;
+use super::small::View;
+use super::{AttentionInputs, Cpu, Disjoint};
 use crate::{Attention, Span};
-
-/// A product's tile is this many rows of one vector, or where there are registers for it, of two.
-const TILE_ROWS: usize = 4;
 
 pub struct AttentionGradients<'a> {
     pub queries: &'a mut [f32],
@@ -25,84 +22,9 @@ pub struct AttentionGradients<'a> {
     pub bias: Option<&'a mut [f32]>,
 }
 
-/// A matrix padded to whole tiles. Sums never run over the padding, so it may hold anything.
-struct Small {
-    values: Vec<f32>,
-    shape: [usize; 2],
-    stride: usize,
-}
-
-impl Small {
-    fn new([rows, columns]: [usize; 2]) -> Self {
-        let stride = columns.next_multiple_of(LANES);
-        let values = vec![0.0; rows.next_multiple_of(TILE_ROWS) * stride];
-        Self { values, shape: [rows, columns], stride }
-    }
-
-    #[inline(always)]
-    fn row(&mut self, row: usize) -> &mut [f32] {
-        &mut self.values[row * self.stride..][..self.shape[1]]
-    }
-
-    #[inline(always)]
-    fn load(&mut self, from: &[f32], place: impl Fn(usize) -> Range<usize>) {
-        for row in 0..self.shape[0] {
-            self.row(row).copy_from_slice(&from[place(row)]);
-        }
-    }
-
-    #[inline(always)]
-    fn load_transposed(&mut self, from: &[f32], place: impl Fn(usize) -> Range<usize>) {
-        for column in 0..self.shape[1] {
-            let targets = self.values[column..].iter_mut().step_by(self.stride);
-            targets.zip(&from[place(column)]).for_each(|(target, value)| *target = *value);
-        }
-    }
-
-    /// `self = a·b`, or `aᵀ·b`.
-    #[inline(always)]
-    fn multiply<V: Lanes, const TRANSPOSED: bool>(&mut self, a: &Self, b: &Self) {
-        let fits_pairs = V::SUMS >= 2 * TILE_ROWS;
-        let in_pairs = if fits_pairs { self.stride / (2 * LANES) * 2 * LANES } else { 0 };
-        for row in (0..self.shape[0]).step_by(TILE_ROWS) {
-            for column in (0..in_pairs).step_by(2 * LANES) {
-                self.tile::<V, TRANSPOSED, 2>(a, b, [row, column]);
-            }
-            for column in (in_pairs..self.stride).step_by(LANES) {
-                self.tile::<V, TRANSPOSED, 1>(a, b, [row, column]);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn tile<V: Lanes, const TRANSPOSED: bool, const VECTORS: usize>(
-        &mut self,
-        a: &Self,
-        b: &Self,
-        [row, column]: [usize; 2],
-    ) {
-        let (row_step, depth_step) = if TRANSPOSED { (1, a.stride) } else { (a.stride, 1) };
-        let mut sums = [[V::splat(0.0); VECTORS]; TILE_ROWS];
-        for (k, line) in b.values.chunks_exact(b.stride).take(b.shape[0]).enumerate() {
-            let (vectors, _) = line[column..][..VECTORS * LANES].as_chunks::<LANES>();
-            for (offset, sums) in sums.iter_mut().enumerate() {
-                let factor = V::splat(a.values[(row + offset) * row_step + k * depth_step]);
-                for (sum, vector) in sums.iter_mut().zip(vectors) {
-                    *sum = factor.mul_add(V::load(vector), *sum);
-                }
-            }
-        }
-        for (offset, sums) in sums.iter().enumerate() {
-            let out = &mut self.values[(row + offset) * self.stride + column..][..VECTORS * LANES];
-            for (sum, out) in sums.iter().zip(out.as_chunks_mut::<LANES>().0) {
-                sum.store(out);
-            }
-        }
-    }
-}
-
 impl Cpu {
-    /// Overwrites `gradients`, but for the bias's. Spans may not share keys, as they do in a decoder's cache.
+    /// Overwrites `gradients`, but for the bias's. Spans may not share keys, as they do in a
+    /// decoder's cache.
     pub fn attention_backward(
         &self,
         attention: &Attention,
@@ -122,20 +44,33 @@ impl Cpu {
         let bias_length = d_bias.as_ref().map_or(0, |d_bias| d_bias.len());
         let mut bias_terms = vec![0.0; attention.spans.len() * bias_length];
         let terms_of_spans = Disjoint::new(&mut bias_terms);
-        let gradients = [gradients.queries, gradients.keys, gradients.values].map(|gradient| {
-            self.fill(gradient, 0.0);
-            Disjoint::new(gradient)
-        });
-        self.pool.for_each(attention.spans.len(), |span| {
-            let write = |which: usize, place: Range<usize>, values: &[f32]| {
-                // SAFETY: this task alone has the span's rows, as asserted above.
-                unsafe { gradients[which].part(place) }.copy_from_slice(values);
+        let is_used = |span: &&Span| span.queries > 0 && span.keys > 0;
+        let rows_of = |span: &Span| {
+            let keys = (span.first_key, span.keys);
+            [(span.first_query, span.queries), keys, keys].map(|(first, count)| {
+                first as usize * attention.width()..(first + count) as usize * attention.width()
+            })
+        };
+        let mut gradients = [gradients.queries, gradients.keys, gradients.values];
+        for (which, gradient) in gradients.iter_mut().enumerate() {
+            let used = attention.spans.iter().filter(is_used);
+            if used.map(|span| rows_of(span)[which].len()).sum::<usize>() < gradient.len() {
+                self.fill(gradient, 0.0);
+            }
+        }
+        let gradients = gradients.map(Disjoint::new);
+        self.pool.for_each(attention.spans.len(), |index| {
+            let Some(span) = attention.spans.get(index).filter(is_used) else { return };
+            let rows = rows_of(span);
+            // SAFETY: this task alone has the span's rows, as asserted above, and its row of terms.
+            let (out, terms) = unsafe {
+                let out = [0, 1, 2].map(|which| gradients[which].part(rows[which].clone()));
+                (out, terms_of_spans.part(index * bias_length..(index + 1) * bias_length))
             };
-            // SAFETY: each task has a row of its own.
-            let terms =
-                unsafe { terms_of_spans.part(span * bias_length..(span + 1) * bias_length) };
-            let span = &attention.spans[span];
-            with_lanes!(self.isa, V => differentiate::<V>(attention, span, inputs, d_out, write, terms));
+            let operands = [(inputs.queries, 0), (inputs.keys, 1), (inputs.values, 1), (d_out, 0)]
+                .map(|(values, side)| View::new(&values[rows[side].clone()], attention.width()));
+            let sentence = Sentence { attention, span, bias: inputs.bias };
+            with_lanes!(self.isa, V => sentence.differentiate::<V>(operands, out, terms));
         });
         if let Some(d_bias) = d_bias {
             self.add_column_sums(&bias_terms, d_bias);
@@ -143,66 +78,95 @@ impl Cpu {
     }
 }
 
-/// Hands `write` each row of each head's dQ (0), dK (1) and dV (2), with its place. Adds to
-/// `d_bias`, unless that is empty.
-#[inline(always)]
-fn differentiate<V: Lanes>(
-    attention: &Attention,
-    span: &Span,
-    inputs: AttentionInputs,
-    d_out: &[f32],
-    write: impl Fn(usize, Range<usize>, &[f32]),
-    d_bias: &mut [f32],
-) {
-    let (queries, keys, depth) = (span.queries as usize, span.keys as usize, attention.head_width);
-    if queries == 0 || keys == 0 {
-        return;
+struct Sentence<'a> {
+    attention: &'a Attention<'a>,
+    span: &'a Span,
+    bias: Option<&'a [f32]>,
+}
+
+impl Sentence<'_> {
+    /// From Q, K, V and G to dQ, dK and dV. Adds to `d_bias`, unless that is empty.
+    #[inline(always)]
+    fn differentiate<V: Lanes>(
+        &self,
+        operands: [View; 4],
+        [d_q, d_k, d_v]: [&mut [f32]; 3],
+        d_bias: &mut [f32],
+    ) {
+        let (queries, keys) = (self.span.queries as usize, self.span.keys as usize);
+        let (depth, width) = (self.attention.head_width, self.attention.width());
+        let stride = queries.next_multiple_of(LANES);
+        let [mut turned, mut p, mut d_s] = [depth, keys, keys].map(|rows| vec![0.0; rows * stride]);
+
+        for head in 0..self.attention.heads {
+            let first = head * depth;
+            // The hardware cannot foresee reads that take a little of each row.
+            for matrix in operands.iter().map(|view| view.values).chain([&*d_q, &*d_k, &*d_v]) {
+                matrix.chunks(width).for_each(|row| prefetch_beyond(&row[first..][..depth], depth));
+            }
+            let [q, k, v, g] = operands.map(|view| view.columns(first, depth));
+            for (left, right, product) in [(k, q, &mut p), (v, g, &mut d_s)] {
+                right.transpose::<V>(&mut turned, stride);
+                left.times::<V, false>(View::new(&turned, stride), product, stride);
+            }
+            p.iter_mut().for_each(|score| *score *= self.attention.scale);
+            self.bias_and_mask(head, &mut p, stride);
+            for column in (0..stride).step_by(LANES) {
+                softmax_and_gradient::<V>(&mut p[column..], &mut d_s[column..], stride);
+            }
+            if !d_bias.is_empty() {
+                for (key, terms) in d_s.chunks(stride).enumerate() {
+                    for (query, term) in terms[..queries].iter().enumerate() {
+                        let place = [query, key, head];
+                        d_bias[self.attention.bias_index(d_bias.len(), self.span, place)] += term;
+                    }
+                }
+            }
+            d_s.iter_mut().for_each(|term| *term *= self.attention.scale);
+
+            let [p, d_s] = [&p, &d_s].map(|matrix| View::new(matrix, stride).columns(0, queries));
+            d_s.times::<V, true>(k, &mut d_q[first..], width);
+            for (weights, mixed, out) in [(d_s, q, &mut *d_k), (p, g, &mut *d_v)] {
+                weights.times::<V, false>(mixed, &mut out[first..], width);
+            }
+        }
     }
-    let scale = attention.scale;
-    let [mut q, mut g, mut d_q] = [[queries, depth]; 3].map(Small::new);
-    let [mut k, mut d_k, mut d_v] = [[keys, depth]; 3].map(Small::new);
-    let [mut k_t, mut v_t] = [[depth, keys]; 2].map(Small::new);
-    let [mut p, mut d_s] = [[queries, keys]; 2].map(Small::new);
 
-    for head in 0..attention.heads {
-        let place = |first: u32, row: usize| {
-            let start = (first as usize + row) * attention.width() + head * depth;
-            start..start + depth
-        };
-        q.load(inputs.queries, |row| place(span.first_query, row));
-        g.load(d_out, |row| place(span.first_query, row));
-        k.load(inputs.keys, |row| place(span.first_key, row));
-        k_t.load_transposed(inputs.keys, |row| place(span.first_key, row));
-        v_t.load_transposed(inputs.values, |row| place(span.first_key, row));
-
-        p.multiply::<V, false>(&q, &k_t);
-        d_s.multiply::<V, false>(&g, &v_t);
-        for query in 0..queries {
-            let (p, d_s) = (p.row(query), d_s.row(query));
-            let (visible, hidden) = p.split_at_mut(attention.visible_keys(span, query));
-            visible.iter_mut().for_each(|score| *score *= scale);
-            if let Some(bias) = inputs.bias {
-                for (key, score) in visible.iter_mut().enumerate() {
+    #[inline(always)]
+    fn bias_and_mask(&self, head: usize, scores: &mut [f32], stride: usize) {
+        let Self { attention, span, bias } = *self;
+        for (key, scores) in scores.chunks_mut(stride).enumerate() {
+            if let Some(bias) = bias {
+                for (query, score) in scores[..span.queries as usize].iter_mut().enumerate() {
                     *score += bias[attention.bias_index(bias.len(), span, [query, key, head])];
                 }
             }
-            math::softmax(visible);
-            hidden.fill(0.0);
-            let mean = math::dot(p, d_s);
-            if !d_bias.is_empty() {
-                for (key, (p, d_p)) in p.iter().zip(&*d_s).enumerate() {
-                    let index = attention.bias_index(d_bias.len(), span, [query, key, head]);
-                    d_bias[index] += p * (d_p - mean);
-                }
-            }
-            d_s.iter_mut().zip(p).for_each(|(d, p)| *d = scale * *p * (*d - mean));
+            // Under a causal mask, each query sees one key more than the one before it.
+            let blind = (key + 1).saturating_sub(attention.visible_keys(span, 0));
+            scores[..blind].fill(f32::NEG_INFINITY);
         }
-        d_q.multiply::<V, false>(&d_s, &k);
-        d_k.multiply::<V, true>(&d_s, &q);
-        d_v.multiply::<V, true>(&p, &g);
+    }
+}
 
-        (0..queries).for_each(|row| write(0, place(span.first_query, row), d_q.row(row)));
-        (0..keys).for_each(|row| write(1, place(span.first_key, row), d_k.row(row)));
-        (0..keys).for_each(|row| write(2, place(span.first_key, row), d_v.row(row)));
+/// Down the first 16 columns, turns scores into `P`, and `dP` into `dS`.
+#[inline(always)]
+fn softmax_and_gradient<V: Lanes>(p: &mut [f32], d_s: &mut [f32], stride: usize) {
+    let mut most = V::splat(f32::MIN);
+    for scores in p.chunks(stride) {
+        most = most.max(V::load(scores));
+    }
+    // Taking off the exponential's floor leaves a masked key a weight of exactly zero.
+    let floor = V::splat(f32::NEG_INFINITY).exp();
+    let (mut total, mut mean) = (V::splat(0.0), V::splat(0.0));
+    for (p, d_p) in p.chunks_mut(stride).zip(d_s.chunks(stride)) {
+        let weights = (V::load(p) - most).exp() - floor;
+        (total, mean) = (total + weights, weights.mul_add(V::load(d_p), mean));
+        weights.store(p);
+    }
+    let inverse = V::splat(1.0) / total;
+    for (p, d_s) in p.chunks_mut(stride).zip(d_s.chunks_mut(stride)) {
+        let weights = V::load(p) * inverse;
+        weights.store(p);
+        (weights * (V::load(d_s) - mean * inverse)).store(d_s);
     }
 }

@@ -5,12 +5,13 @@
 //! that was chosen, so nothing is n × n × labels. A sentence is one task, which lets a head's
 //! gradient be summed in place and in order.
 
-use super::mix::{Share, SparseRows};
+use super::isa::Isa;
+use super::lanes::{LANES, with_lanes};
+use super::mix::Share;
+use super::prefetch::prefetch_beyond;
+use super::small::View;
 use super::{Cpu, math};
 use crate::{NO_HEAD, Sentence};
-
-/// Dependents scored against a head at once, each load of which then serves all of them.
-const DEPENDENTS_AT_ONCE: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct ArcInputs<'a> {
@@ -54,23 +55,27 @@ impl ArcInputs<'_> {
         self.may_be_head.is_none_or(|flags| flags[head] != 0)
     }
 
-    #[inline(always)]
-    fn score(&self, sentence: &Sentence, scores: &mut [f32]) {
-        let (length, width) = (sentence.length as usize, self.width);
-        let projected = &self.projected[sentence.values(width)];
-        for first in (0..length).step_by(DEPENDENTS_AT_ONCE) {
-            // A short last group repeats its last row.
-            let rows: [usize; DEPENDENTS_AT_ONCE] =
-                std::array::from_fn(|index| (first + index).min(length - 1));
-            let dependents = rows.map(|row| &projected[row * width..][..width]);
-            for (column, head) in sentence.rows().enumerate() {
-                let products = match self.allows(head) {
-                    true => math::dots(dependents, &self.heads[head * width..][..width]),
-                    false => [f32::NEG_INFINITY; DEPENDENTS_AT_ONCE],
-                };
-                for (row, product) in rows.into_iter().zip(products) {
-                    scores[row * length + column] = product;
-                }
+    /// A sentence's projected dependents, and its heads.
+    fn operands(&self, sentence: &Sentence) -> [View<'_>; 2] {
+        [self.projected, self.heads].map(|rows| {
+            let rows = &rows[sentence.values(self.width)];
+            // Products walk down columns, which the hardware cannot foresee.
+            prefetch_beyond(rows, 0);
+            View::new(rows, self.width)
+        })
+    }
+
+    fn score(&self, isa: Isa, sentence: &Sentence, scores: &mut [f32]) {
+        let ([projected, heads], length) = (self.operands(sentence), sentence.length as usize);
+        let stride = length.next_multiple_of(LANES);
+        let [mut turned, mut padded] = [self.width, length].map(|rows| vec![0.0; rows * stride]);
+        with_lanes!(isa, V => {
+            heads.transpose::<V>(&mut turned, stride);
+            projected.times::<V, false>(View::new(&turned, stride), &mut padded, stride);
+        });
+        for (scores, products) in scores.chunks_exact_mut(length).zip(padded.chunks(stride)) {
+            for ((score, &product), head) in scores.iter_mut().zip(products).zip(sentence.rows()) {
+                *score = if self.allows(head) { product } else { f32::NEG_INFINITY };
             }
         }
     }
@@ -116,7 +121,7 @@ impl Cpu {
             [Share::Pairs(log_probs)],
             #[inline(always)]
             |sentence, [scores]| {
-                inputs.score(sentence, scores);
+                inputs.score(self.isa, sentence, scores);
                 let mut spare = vec![0.0; sentence.length as usize];
                 for scores in scores.chunks_exact_mut(spare.len()) {
                     spare.copy_from_slice(scores);
@@ -142,7 +147,7 @@ impl Cpu {
             [Share::Rows(losses, 1), Share::Pairs(d_scores)],
             #[inline(always)]
             |sentence, [losses, scores]| {
-                inputs.score(sentence, scores);
+                inputs.score(self.isa, sentence, scores);
                 let rows = scores.chunks_exact_mut(losses.len()).zip(losses);
                 for ((scores, loss), &head) in rows.zip(&gold.targets[sentence.rows()]) {
                     if head != NO_HEAD && inputs.allows(head as usize) {
@@ -174,14 +179,12 @@ impl Cpu {
             [Share::Rows(out.projected, width), Share::Rows(out.heads, width)],
             #[inline(always)]
             |sentence, [d_projected, d_heads]| {
-                let (d_scores, length) = (&d_scores[sentence.pairs()], sentence.length as usize);
-                for (out, other, transposed) in
-                    [(d_projected, inputs.heads, false), (d_heads, inputs.projected, true)]
-                {
-                    out.fill(0.0);
-                    let weights = SparseRows::new(d_scores, length, transposed);
-                    weights.add_product(&other[sentence.values(width)], out, |_, _| ());
-                }
+                let d_scores = View::new(&d_scores[sentence.pairs()], sentence.length as usize);
+                let [projected, heads] = inputs.operands(sentence);
+                with_lanes!(self.isa, V => {
+                    d_scores.times::<V, false>(heads, d_projected, width);
+                    d_scores.times::<V, true>(projected, d_heads, width);
+                });
             },
         );
     }

@@ -1,5 +1,6 @@
 //! Kernels that treat each value alone, and plain sums. All are bound by memory.
 
+use super::lanes::{LANES, Lanes, with_lanes};
 use super::{Cpu, TASK_VALUES, math};
 use crate::{Activation, Dropout};
 
@@ -21,26 +22,23 @@ impl Cpu {
 
     pub fn activate(&self, activation: Activation, x: &[f32], out: &mut [f32]) {
         assert_eq!(x.len(), out.len());
-        self.for_rows(
-            out,
-            1,
-            #[inline(always)]
-            |part, out| {
-                out.copy_from_slice(&x[part]);
-                math::activate(activation, out);
-            },
-        );
+        self.pool.for_chunks(out, TASK_VALUES, |task, out| {
+            let pieces = out.chunks_mut(LANES).zip(x[task * TASK_VALUES..].chunks(LANES));
+            with_lanes!(self.isa, V => for (out, x) in pieces {
+                V::load(x).activate(activation).store(out);
+            });
+        });
     }
 
     /// Turns the output's gradient into the input's, in place.
     pub fn activate_backward(&self, activation: Activation, x: &[f32], gradient: &mut [f32]) {
         assert_eq!(x.len(), gradient.len());
-        self.for_rows(
-            gradient,
-            1,
-            #[inline(always)]
-            |part, gradient| math::scale_by_slope(activation, &x[part], gradient),
-        );
+        self.pool.for_chunks(gradient, TASK_VALUES, |task, gradient| {
+            let pieces = gradient.chunks_mut(LANES).zip(x[task * TASK_VALUES..].chunks(LANES));
+            with_lanes!(self.isa, V => for (gradient, x) in pieces {
+                (V::load(gradient) * V::load(x).slope(activation)).store(gradient);
+            });
+        });
     }
 
     /// `gelu(gate) · x`

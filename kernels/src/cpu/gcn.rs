@@ -12,8 +12,9 @@
 //! `dT_0` is the first term of dU summed over all rows, and `dT_l` the second summed over l's
 //! edges. A sentence is one task, and for dT a label is.
 
+use super::Cpu;
+use super::lanes::{LANES, Lanes, with_lanes};
 use super::mix::{Share, SparseRows};
-use super::{Cpu, math};
 use crate::{Activation, Direction, Edge, Sentence};
 
 /// A borrowed [`FactorisedGraph`](crate::FactorisedGraph).
@@ -64,59 +65,86 @@ impl Graph<'_> {
 }
 
 impl Messages<'_> {
-    /// `out = U_row + T_label`
+    /// U's row and T's, whose sum is a message before its activation.
     #[inline(always)]
-    fn input(&self, row: usize, label: u32, out: &mut [f32]) {
-        let node = &self.nodes[row * self.width..][..self.width];
-        let label = &self.labels[label as usize * self.width..][..self.width];
-        for ((out, node), label) in out.iter_mut().zip(node).zip(label) {
-            *out = node + label;
+    fn terms(&self, row: usize, label: u32) -> [&[f32]; 2] {
+        let (width, label) = (self.width, label as usize);
+        [&self.nodes[row * width..][..width], &self.labels[label * width..][..width]]
+    }
+
+    #[inline(always)]
+    fn activate<V: Lanes>(&self, x: V) -> V {
+        match self.activation {
+            Some(activation) => x.activate(activation),
+            None => x,
+        }
+    }
+
+    /// `φ'(U_row + T_label)`, from column `at` on.
+    #[inline(always)]
+    fn slope<V: Lanes>(&self, [node, label]: [&[f32]; 2], at: usize) -> V {
+        match self.activation {
+            Some(activation) => (V::load(&node[at..]) + V::load(&label[at..])).slope(activation),
+            None => V::splat(1.0),
+        }
+    }
+
+    /// Adds an edge's term of the gradient to `out`.
+    #[inline(always)]
+    fn add_gradient<V: Lanes>(&self, edge: &Edge, d_out: &[f32], out: &mut [f32]) {
+        let gradient = &d_out[edge.receiver(self.direction) * self.width..][..self.width];
+        let terms = self.terms(edge.sender(self.direction), edge.label);
+        for at in (0..self.width).step_by(LANES) {
+            let (term, out) =
+                (V::load(&gradient[at..]) * self.slope(terms, at), &mut out[at..self.width]);
+            V::splat(edge.weight).mul_add(term, V::load(out)).store(out);
         }
     }
 
     #[inline(always)]
-    fn activate(&self, values: &mut [f32]) {
-        if let Some(activation) = self.activation {
-            math::activate(activation, values);
-        }
-    }
-
-    /// `gradient ⊙= φ'(U_row + T_label)`
-    #[inline(always)]
-    fn scale_by_slope(&self, row: usize, label: u32, spare: &mut [f32], gradient: &mut [f32]) {
-        if let Some(activation) = self.activation {
-            self.input(row, label, spare);
-            math::scale_by_slope(activation, spare, gradient);
-        }
-    }
-
-    /// Adds an edge's term of the gradient to `out`. `spare` has room for two rows.
-    #[inline(always)]
-    fn add_gradient(&self, edge: &Edge, d_out: &[f32], spare: &mut [f32], out: &mut [f32]) {
-        let (gradient, spare) = spare.split_at_mut(self.width);
-        gradient
-            .copy_from_slice(&d_out[edge.receiver(self.direction) * self.width..][..self.width]);
-        self.scale_by_slope(edge.sender(self.direction), edge.label, spare, gradient);
-        math::add_scaled(out, edge.weight, gradient);
-    }
-
-    #[inline(always)]
-    fn deliver(&self, graph: &Graph, sentence: &Sentence, out: &mut [f32]) {
-        graph.soft_weights(sentence, self.direction).add_product(
+    fn deliver<V: Lanes>(&self, graph: &Graph, sentence: &Sentence, out: &mut [f32]) {
+        graph.soft_weights(sentence, self.direction).add_product::<V>(
             &self.nodes[sentence.values(self.width)],
             out,
             #[inline(always)]
-            |first, values| {
-                math::add_scaled(values, 1.0, &self.labels[first..]);
-                self.activate(values);
-            },
+            |at, node| self.activate(node + V::load(&self.labels[at..self.width])),
         );
-        let mut message = vec![0.0; self.width];
         for edge in graph.edges_into(sentence, self.direction) {
-            self.input(edge.sender(self.direction), edge.label, &mut message);
-            self.activate(&mut message);
+            let [node, label] = self.terms(edge.sender(self.direction), edge.label);
             let row = edge.receiver(self.direction) - sentence.rows().start;
-            math::add_scaled(&mut out[row * self.width..], edge.weight, &message);
+            let out = &mut out[row * self.width..][..self.width];
+            for at in (0..self.width).step_by(LANES) {
+                let message = self.activate(V::load(&node[at..]) + V::load(&label[at..]));
+                V::splat(edge.weight).mul_add(message, V::load(&out[at..])).store(&mut out[at..]);
+            }
+        }
+    }
+
+    /// Writes a sentence's dU, and adds its part of `dT_0` to `d_unlabelled`.
+    #[inline(always)]
+    fn send_back<V: Lanes>(
+        &self,
+        graph: &Graph,
+        sentence: &Sentence,
+        d_out: &[f32],
+        [d_nodes, d_unlabelled]: [&mut [f32]; 2],
+    ) {
+        // Gradients travel against the messages.
+        let (back, width) = (self.direction.reversed(), self.width);
+        d_nodes.fill(0.0);
+        let weights = graph.soft_weights(sentence, back);
+        weights.add_product::<V>(&d_out[sentence.values(width)], d_nodes, |_, x| x);
+        for (row, d_node) in sentence.rows().zip(d_nodes.chunks_exact_mut(width)) {
+            let terms = self.terms(row, 0);
+            for at in (0..width).step_by(LANES) {
+                let gradient = V::load(&d_node[at..]) * self.slope(terms, at);
+                gradient.store(&mut d_node[at..]);
+                (V::load(&d_unlabelled[at..]) + gradient).store(&mut d_unlabelled[at..]);
+            }
+        }
+        for edge in graph.edges_into(sentence, back) {
+            let row = edge.receiver(back) - sentence.rows().start;
+            self.add_gradient::<V>(edge, d_out, &mut d_nodes[row * width..]);
         }
     }
 }
@@ -133,7 +161,7 @@ impl Cpu {
             |sentence, [out]| {
                 out.fill(0.0);
                 for messages in directions {
-                    messages.deliver(&graph, sentence, out);
+                    with_lanes!(self.isa, V => messages.deliver::<V>(&graph, sentence, out));
                 }
             },
         );
@@ -150,40 +178,17 @@ impl Cpu {
     ) {
         let width = messages.width;
         assert!(d_nodes.len() == messages.nodes.len() && d_labels.len() == messages.labels.len());
-        // Gradients travel against the messages.
-        let back = messages.direction.reversed();
         let mut sentence_sums = vec![0.0; graph.sentences.len() * width];
         self.for_sentences(
             graph.sentences,
             [Share::Rows(d_nodes, width), Share::Each(&mut sentence_sums, width)],
-            #[inline(always)]
-            |sentence, [d_nodes, d_unlabelled]| {
-                let mut spare = vec![0.0; 2 * width];
-                d_nodes.fill(0.0);
-                let weights = graph.soft_weights(sentence, back);
-                weights.add_product(&d_out[sentence.values(width)], d_nodes, |_, _| ());
-                for (row, d_node) in sentence.rows().zip(d_nodes.chunks_exact_mut(width)) {
-                    messages.scale_by_slope(row, 0, &mut spare[..width], d_node);
-                    math::add_scaled(d_unlabelled, 1.0, d_node);
-                }
-                for edge in graph.edges_into(sentence, back) {
-                    let row = edge.receiver(back) - sentence.rows().start;
-                    messages.add_gradient(edge, d_out, &mut spare, &mut d_nodes[row * width..]);
-                }
-            },
+            |sentence, out| with_lanes!(self.isa, V => messages.send_back::<V>(&graph, sentence, d_out, out)),
         );
-
         self.pool.for_chunks(d_labels, width, |label, d_label| {
-            let mut spare = vec![0.0; 2 * width];
             d_label.fill(0.0);
-            self.isa.vectorised(
-                #[inline(always)]
-                || {
-                    for edge in graph.edges_labelled(label) {
-                        messages.add_gradient(edge, d_out, &mut spare, d_label);
-                    }
-                },
-            );
+            for edge in graph.edges_labelled(label) {
+                with_lanes!(self.isa, V => messages.add_gradient::<V>(edge, d_out, d_label));
+            }
         });
         self.add_column_sums(&sentence_sums, &mut d_labels[..width]);
     }

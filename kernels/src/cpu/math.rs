@@ -3,8 +3,6 @@
 //! A compiler may not reorder a floating-point sum, so reductions spell out their lanes. That
 //! also fixes the order of the sum.
 
-use crate::Activation;
-
 /// One AVX-512 register, or two independent AVX2 chains.
 const LANES: usize = 16;
 
@@ -17,14 +15,8 @@ pub const LN_2_HIGH: f32 = 355.0 / 512.0;
 pub const LN_2_LOW: f32 = -2.121_944_4e-4;
 /// Exponentials stop at e⁻⁶⁰: nothing beside one, yet far from the slow denormal numbers.
 pub const LEAST_EXPONENT: f32 = -60.0;
+/// Highest power first.
 pub const EXP_SERIES: [f32; 7] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
-
-/// The normal distribution's tail beyond `x` is its density times `t · series(t)`, where
-/// `t = 1 / (1 + stretch · x)`: Abramowitz and Stegun's 26.2.17, with an error under 7.5e-8.
-pub const TAIL_SERIES: [f32; 5] =
-    [1.330_274_5, -1.821_256, 1.781_477_9, -0.356_563_78, 0.319_381_54];
-pub const TAIL_STRETCH: f32 = 0.231_641_9;
-pub const NORMAL_PEAK: f32 = 0.398_942_3;
 
 /// The nearest integer, for `|x| < 2²²`.
 #[inline(always)]
@@ -84,28 +76,6 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     reduce(a, b, 0.0, |a, b| a * b, |a, b| a + b)
 }
 
-/// Several rows' dot products with `shared`, which is read only once.
-#[inline(always)]
-pub fn dots<const N: usize>(rows: [&[f32]; N], shared: &[f32]) -> [f32; N] {
-    let (blocks, rest) = shared.as_chunks::<LANES>();
-    let rows = rows.map(|row| row[..shared.len()].as_chunks::<LANES>());
-    let mut lanes = [[0.0; LANES]; N];
-    for (index, block) in blocks.iter().enumerate() {
-        for (lanes, (row, _)) in lanes.iter_mut().zip(&rows) {
-            for lane in 0..LANES {
-                lanes[lane] += row[index][lane] * block[lane];
-            }
-        }
-    }
-    let lanes = std::hint::black_box(lanes);
-    let mut totals = [0.0; N];
-    for ((total, lanes), (_, row_rest)) in totals.iter_mut().zip(&lanes).zip(rows) {
-        let start = sum_of(lanes, |x| x);
-        *total = row_rest.iter().zip(rest).fold(start, |total, (a, b)| total + a * b);
-    }
-    totals
-}
-
 #[inline(always)]
 pub fn max(values: &[f32]) -> f32 {
     reduce(values, values, f32::MIN, |x, _| x, larger)
@@ -123,19 +93,14 @@ pub fn add_scaled(out: &mut [f32], factor: f32, values: &[f32]) {
     out.iter_mut().zip(values).for_each(|(out, value)| *out += factor * value);
 }
 
-/// Coefficients come highest power first.
-#[inline(always)]
-fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
-    coefficients[1..].iter().fold(coefficients[0], |total, coefficient| total * x + coefficient)
-}
-
 /// eˣ for `x ≤ 0`, as 2ⁿ·eʳ with `|r| ≤ ln 2 / 2`.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
     let x = larger(LEAST_EXPONENT, x);
     let n = round(x * std::f32::consts::LOG2_E);
     let r = x - n as f32 * LN_2_HIGH - n as f32 * LN_2_LOW;
-    polynomial(r, EXP_SERIES) * f32::from_bits((n.wrapping_add(127) as u32) << 23)
+    let series = EXP_SERIES[1..].iter().fold(EXP_SERIES[0], |total, term| total * r + term);
+    series * f32::from_bits((n.wrapping_add(127) as u32) << 23)
 }
 
 /// Replaces logits with probabilities, and returns the logarithm of their normaliser.
@@ -149,15 +114,6 @@ pub fn softmax(values: &mut [f32]) -> f32 {
     most + total.ln()
 }
 
-/// The normal distribution's Φ(x) and φ(x).
-#[inline(always)]
-fn normal(x: f32) -> (f32, f32) {
-    let density = NORMAL_PEAK * exp(-0.5 * x * x);
-    let t = 1.0 / (1.0 + TAIL_STRETCH * x.abs());
-    let tail = density * t * polynomial(t, TAIL_SERIES);
-    (if x > 0.0 { 1.0 - tail } else { tail }, density)
-}
-
 /// GELU in its tanh form, and its slope. That form is `x·σ(u)`, for a cubic `u` of `x`.
 #[inline(always)]
 pub fn tanh_gelu(x: f32) -> (f32, f32) {
@@ -167,31 +123,4 @@ pub fn tanh_gelu(x: f32) -> (f32, f32) {
     let inverse = 1.0 / (1.0 + small);
     let sigmoid = if x > 0.0 { inverse } else { small * inverse };
     (x * sigmoid, sigmoid + x * small * inverse * inverse * (LINEAR + 3.0 * CUBIC * x * x))
-}
-
-#[inline(always)]
-pub fn activate(activation: Activation, values: &mut [f32]) {
-    match activation {
-        Activation::Gelu => {
-            for x in values {
-                *x *= normal(*x).0;
-            }
-        }
-        Activation::Relu => values.iter_mut().for_each(|x| *x = larger(0.0, *x)),
-    }
-}
-
-/// Multiplies each gradient by the activation's slope at its input.
-#[inline(always)]
-pub fn scale_by_slope(activation: Activation, inputs: &[f32], gradients: &mut [f32]) {
-    let pairs = gradients.iter_mut().zip(inputs);
-    match activation {
-        Activation::Gelu => {
-            for (gradient, &x) in pairs {
-                let (cumulative, density) = normal(x);
-                *gradient *= cumulative + x * density;
-            }
-        }
-        Activation::Relu => pairs.for_each(|(g, &x)| *g = if x > 0.0 { *g } else { 0.0 }),
-    }
 }

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use super::lanes::{LANES, Lanes};
+use super::prefetch::prefetch_beyond;
 use super::{Cpu, Disjoint};
 use crate::Sentence;
 
@@ -61,11 +63,6 @@ pub(super) struct SparseRows {
     rows: Vec<Range<usize>>,
 }
 
-/// Aligned, so that no vector load straddles two cache lines.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Line([f32; COLUMNS]);
-
 impl SparseRows {
     pub fn new(matrix: &[f32], size: usize, transposed: bool) -> Self {
         let [row_step, column_step] = if transposed { [1, size] } else { [size, 1] };
@@ -88,32 +85,33 @@ impl SparseRows {
     /// `out_i += Σ_j weight(i, j) · x_j`, in order of j. Each piece of each row of `x` is first
     /// given to `transform`, once, with the column that it starts at.
     #[inline(always)]
-    pub fn add_product(&self, x: &[f32], out: &mut [f32], transform: impl Fn(usize, &mut [f32])) {
+    pub fn add_product<V: Lanes>(
+        &self,
+        x: &[f32],
+        out: &mut [f32],
+        transform: impl Fn(usize, V) -> V,
+    ) {
         let width = x.len() / self.rows.len();
-        let mut tile = vec![Line([0.0; COLUMNS]); self.rows.len()];
+        let mut tile = vec![[V::splat(0.0); COLUMNS / LANES]; self.rows.len()];
         for first in (0..width).step_by(COLUMNS) {
-            let count = COLUMNS.min(width - first);
+            let starts = (first..width).step_by(LANES);
             for (line, x) in tile.iter_mut().zip(x.chunks_exact(width)) {
-                line.0[..count].copy_from_slice(&x[first..first + count]);
-                transform(first, &mut line.0[..count]);
+                prefetch_beyond(&x[first..width.min(first + COLUMNS)], COLUMNS);
+                for (lanes, at) in line.iter_mut().zip(starts.clone()) {
+                    *lanes = transform(at, V::load(&x[at..]));
+                }
             }
             for (row, out) in self.rows.iter().zip(out.chunks_exact_mut(width)) {
-                let sums = weighted_sum(&self.terms[row.clone()], &tile);
-                for (out, sum) in out[first..first + count].iter_mut().zip(&sums) {
-                    *out += sum;
+                let mut sums = [V::splat(0.0); COLUMNS / LANES];
+                for &(source, weight) in &self.terms[row.clone()] {
+                    for (sum, &lanes) in sums.iter_mut().zip(&tile[source as usize]) {
+                        *sum = V::splat(weight).mul_add(lanes, *sum);
+                    }
+                }
+                for (&sum, at) in sums.iter().zip(starts.clone()) {
+                    (V::load(&out[at..]) + sum).store(&mut out[at..]);
                 }
             }
         }
     }
-}
-
-#[inline(always)]
-fn weighted_sum(terms: &[(u32, f32)], tile: &[Line]) -> [f32; COLUMNS] {
-    let mut sums = [0.0; COLUMNS];
-    for &(source, weight) in terms {
-        for (sum, value) in sums.iter_mut().zip(&tile[source as usize].0) {
-            *sum += weight * value;
-        }
-    }
-    sums
 }

@@ -23,7 +23,9 @@ mod matmul;
 mod mix;
 mod pages;
 mod pool;
+mod prefetch;
 mod probes;
+mod small;
 mod top_k;
 mod unfused;
 mod watch;
@@ -40,6 +42,7 @@ pub use isa::Isa;
 pub use layer_norm::LayerNorm;
 pub use matmul::{PACKING_VERSION, Packed, SharedBytes};
 pub use pages::Pages;
+use pages::SparePages;
 use pool::{Disjoint, Pool};
 pub use watch::watch_tasks;
 
@@ -50,12 +53,13 @@ const TASK_VALUES: usize = 16 * 1024;
 pub struct Cpu {
     isa: Isa,
     pool: Pool,
+    spare_pages: SparePages,
 }
 
 impl Cpu {
     /// `threads` includes the calling thread.
     pub fn new(isa: Isa, threads: usize) -> std::io::Result<Self> {
-        Ok(Self { isa, pool: Pool::new(threads)? })
+        Ok(Self { isa, pool: Pool::new(threads)?, spare_pages: SparePages::default() })
     }
 
     pub fn isa(&self) -> Isa {

@@ -3,6 +3,10 @@
 //! A kernel that walks down a column touches a new 4 KB page with every row, and would wait for
 //! address translation more than for the data.
 
+use std::sync::{Arc, Mutex};
+
+/// Enough for the shapes of a layer's weights and activations.
+const MOST_SPARES: usize = 8;
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -41,5 +45,55 @@ impl AsRef<[u8]> for Pages {
 impl AsMut<[u8]> for Pages {
     fn as_mut(&mut self) -> &mut [u8] {
         &mut self.storage[self.start..][..self.length]
+    }
+}
+
+/// Pages that were lately given back. Training packs its weights at every step, and fresh memory
+/// would cost more than the packing.
+#[derive(Clone, Default)]
+pub(super) struct SparePages(Arc<Mutex<Vec<Pages>>>);
+
+/// Goes back among the spares when dropped.
+pub(super) struct Loan {
+    pages: Pages,
+    length: usize,
+    spares: SparePages,
+}
+
+impl SparePages {
+    /// They hold whatever their last user left.
+    pub fn take(&self, length: usize) -> Loan {
+        let reused = self.0.lock().ok().and_then(|mut spares| {
+            let fits = |pages: &Pages| (length..=2 * length).contains(&pages.length);
+            spares.iter().rposition(fits).map(|index| spares.remove(index))
+        });
+        Loan {
+            pages: reused.unwrap_or_else(|| Pages::zeroed(length)),
+            length,
+            spares: self.clone(),
+        }
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let Ok(mut spares) = self.spares.0.lock() else { return };
+        spares.push(std::mem::take(&mut self.pages));
+        if spares.len() > MOST_SPARES {
+            let smallest = (0..spares.len()).min_by_key(|&index| spares[index].length);
+            spares.remove(smallest.unwrap_or(0));
+        }
+    }
+}
+
+impl AsRef<[u8]> for Loan {
+    fn as_ref(&self) -> &[u8] {
+        &self.pages.as_ref()[..self.length]
+    }
+}
+
+impl AsMut<[u8]> for Loan {
+    fn as_mut(&mut self) -> &mut [u8] {
+        &mut self.pages.as_mut()[..self.length]
     }
 }

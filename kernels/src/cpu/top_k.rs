@@ -133,7 +133,7 @@ impl Cpu {
         let (rows, tokens) = (x.rows(), vocabulary.outputs());
         assert!(kept.as_ref().is_none_or(|kept| kept.len() == rows * tokens));
         let kept = kept.map(Disjoint::new);
-        let product = self.product(x, vocabulary, 0..x.columns());
+        let product = self.product(x, vocabulary, [0..rows, 0..x.columns()]);
         let mut normalisers = vec![Normaliser::EMPTY; PARTS * rows];
         let mut shortlists = vec![VACANT; PARTS * rows * k];
         let floors: Vec<_> = (0..rows).map(|_| AtomicU32::new(f32::MIN.to_bits())).collect();

@@ -66,6 +66,18 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
+    fn interleave(self, other: Self) -> [Self; 2] {
+        [interleave_halves(self.0, other.0), interleave_halves(self.1, other.1)]
+    }
+
+    #[inline(always)]
+    fn if_positive(self, then: Self, otherwise: Self) -> Self {
+        let zero = Self::splat(0.0);
+        let positive = lanewise!(_mm256_cmp_ps::<_CMP_GT_OQ>, self, zero);
+        lanewise!(_mm256_blendv_ps, otherwise, then, positive)
+    }
+
+    #[inline(always)]
     fn low_bits_as_exponent(self) -> Self {
         lanewise!(shift_to_exponent, self)
     }
@@ -91,6 +103,14 @@ fn padded(values: &[f32], padding: f32) -> [f32; LANES] {
 #[inline(always)]
 unsafe fn shift_to_exponent(half: __m256) -> __m256 {
     unsafe { _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(half))) }
+}
+
+#[inline(always)]
+fn interleave_halves(a: __m256, b: __m256) -> Avx2 {
+    unsafe {
+        let (low, high) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+        Avx2(_mm256_permute2f128_ps::<0x20>(low, high), _mm256_permute2f128_ps::<0x31>(low, high))
+    }
 }
 
 #[inline(always)]

@@ -67,8 +67,11 @@ pub(super) trait Lanes:
     fn max(self, other: Self) -> Self;
     /// Bit `i` says whether lane `i` is at least `other`'s.
     fn at_least(self, other: Self) -> u16;
+    fn if_positive(self, then: Self, otherwise: Self) -> Self;
     /// Shifts each lane's lowest nine bits into its sign and exponent.
     fn low_bits_as_exponent(self) -> Self;
+    /// The lanes of both, taken in turn.
+    fn interleave(self, other: Self) -> [Self; 2];
     /// Lane `i` is the sum of the lanes of `vectors[i]`: far cheaper than 16 separate sums.
     fn sum_each(vectors: &[Self; LANES]) -> Self;
 
@@ -82,6 +85,19 @@ pub(super) trait Lanes:
         let mut values = [0.0; LANES];
         self.store(&mut values);
         values
+    }
+
+    /// Interleaving rotates the bits of a value's place by one, so four rounds swap row and column.
+    #[inline(always)]
+    fn transpose(mut square: [Self; LANES]) -> [Self; LANES] {
+        for _ in 0..LANES.ilog2() {
+            let before = square;
+            for row in 0..LANES / 2 {
+                [square[2 * row], square[2 * row + 1]] =
+                    before[row].interleave(before[row + LANES / 2]);
+            }
+        }
+        square
     }
 
     /// The polynomial with these coefficients, highest power first.
@@ -107,18 +123,37 @@ pub(super) trait Lanes:
         r.polynomial(EXP_SERIES) * biased.low_bits_as_exponent()
     }
 
+    /// The normal distribution's density, and its tail beyond the value's size.
+    #[inline(always)]
+    fn density_and_tail(self) -> (Self, Self) {
+        // Abramowitz and Stegun's 26.2.17, with an error under 7.5e-8.
+        const SERIES: [f32; 5] =
+            [1.330_274_5, -1.821_256, 1.781_477_9, -0.356_563_78, 0.319_381_54];
+        let (size, one) = ((Self::splat(0.0) - self).max(self), Self::splat(1.0));
+        let density = Self::splat(0.398_942_3) * (Self::splat(-0.5) * self * self).exp();
+        let t = one / size.mul_add(Self::splat(0.231_641_9), one);
+        (density, t * density * t.polynomial(SERIES))
+    }
+
     #[inline(always)]
     fn activate(self, activation: Activation) -> Self {
-        use super::math::{NORMAL_PEAK, TAIL_SERIES, TAIL_STRETCH};
-        let (zero, one) = (Self::splat(0.0), Self::splat(1.0));
         match activation {
-            Activation::Relu => zero.max(self),
-            // x·Φ(x) is ReLU less |x| times the normal distribution's tail beyond |x|.
+            Activation::Relu => Self::splat(0.0).max(self),
             Activation::Gelu => {
-                let size = (zero - self).max(self);
-                let density = Self::splat(NORMAL_PEAK) * (Self::splat(-0.5) * self * self).exp();
-                let t = one / size.mul_add(Self::splat(TAIL_STRETCH), one);
-                zero.max(self) - size * t * density * t.polynomial(TAIL_SERIES)
+                let (_, tail) = self.density_and_tail();
+                self * self.if_positive(Self::splat(1.0) - tail, tail)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn slope(self, activation: Activation) -> Self {
+        let one = Self::splat(1.0);
+        match activation {
+            Activation::Relu => self.if_positive(one, Self::splat(0.0)),
+            Activation::Gelu => {
+                let (density, tail) = self.density_and_tail();
+                self.mul_add(density, self.if_positive(one - tail, tail))
             }
         }
     }
@@ -148,7 +183,8 @@ use operators;
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cpu::{Isa, math};
+    use crate::cpu::Isa;
+    use crate::reference;
 
     fn check<V: Lanes>() {
         let values: [f32; LANES] = std::array::from_fn(|lane| lane as f32 - 9.5);
@@ -160,6 +196,11 @@ mod tests {
         assert_eq!(V::load(&values).at_least(V::splat(-0.5)), 0xfe00);
         let vectors = values.map(|factor| V::load(&values) * V::splat(factor));
         assert_eq!(V::sum_each(&vectors).to_array(), values.map(|factor| -32.0 * factor));
+        let columns = V::transpose(values.map(V::splat)).map(V::to_array);
+        assert_eq!(
+            (columns, V::transpose(columns.map(|c| V::load(&c)))[3].to_array()),
+            ([values; _], [-6.5; _])
+        );
         assert!(V::splat(f32::NAN).exp().to_array()[0].is_nan());
 
         for x in (-6000..=0).map(|step| step as f32 / 100.0) {
@@ -167,10 +208,10 @@ mod tests {
             assert!(error.abs() < 4e-7, "exp({x})");
         }
         for activation in [Activation::Gelu, Activation::Relu] {
-            let mut expected = values.map(|x| x / 2.0);
-            let found = V::load(&expected).activate(activation).to_array();
-            math::activate(activation, &mut expected);
-            assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6));
+            let inputs = values.map(|x| x / 2.0);
+            let expected = reference::activate(activation, &inputs.map(f64::from));
+            let found = V::load(&inputs).activate(activation).to_array();
+            assert!(found.iter().zip(expected).all(|(&a, b)| (f64::from(a) - b).abs() < 1e-6));
         }
     }
 

@@ -53,6 +53,17 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
+    fn interleave(self, other: Self) -> [Self; 2] {
+        [0, LANES / 2]
+            .map(|first| Self(from_fn(|lane| [self, other][lane % 2].0[first + lane / 2])))
+    }
+
+    #[inline(always)]
+    fn if_positive(self, then: Self, otherwise: Self) -> Self {
+        Self(from_fn(|lane| if self.0[lane] > 0.0 { then.0[lane] } else { otherwise.0[lane] }))
+    }
+
+    #[inline(always)]
     fn low_bits_as_exponent(self) -> Self {
         Self(self.0.map(|value| f32::from_bits(value.to_bits() << 23)))
     }

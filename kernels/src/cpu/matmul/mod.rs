@@ -15,7 +15,6 @@ mod avx512;
 mod layout;
 mod pack;
 mod portable;
-mod prefetch;
 mod rotation;
 mod rows;
 mod tile;
@@ -25,11 +24,11 @@ use std::ops::Range;
 
 use super::isa::{Isa, Level};
 use super::lanes::{LANES, Lanes, with_lanes};
+use super::prefetch::prefetch_beyond;
 use super::{Cpu, Disjoint};
 use crate::{Epilogue, Matrix};
 use layout::Encoding;
 pub use pack::{PACKING_VERSION, Packed, SharedBytes};
-use prefetch::prefetch_beyond;
 use rows::{EncodedRows, MAX_DEPTH};
 use tile::{TILE_ROWS, Tile};
 
@@ -38,6 +37,8 @@ pub(super) const BLOCK_WIDTH: usize = 64;
 pub(super) const MAX_BAND_ROWS: usize = 96;
 /// Encoded inputs in a band: half of the smallest common L2 cache, leaving room for two panels.
 const BAND_BYTES: usize = 256 * 1024;
+/// With this many rows to each thread, arithmetic hides the time that each takes to read all weights.
+const OWN_BAND_ROWS: usize = 48;
 /// Products with fewer multiplications finish before a second thread could join in.
 const SHARED_WORK: usize = 64 * 1024;
 
@@ -86,16 +87,16 @@ pub(super) struct Product<'a> {
     isa: Isa,
     inputs: EncodedRows,
     weights: &'a Packed,
-    band_rows: usize,
+    bands: usize,
 }
 
 impl Product<'_> {
     pub fn bands(&self) -> usize {
-        self.inputs.rows.div_ceil(self.band_rows)
+        self.bands
     }
 
     pub fn band(&self, index: usize) -> Range<usize> {
-        index * self.band_rows..self.inputs.rows.min((index + 1) * self.band_rows)
+        band_of(self.inputs.rows.clone(), index, self.bands)
     }
 
     pub fn blocks(&self) -> usize {
@@ -162,6 +163,18 @@ impl Product<'_> {
     }
 }
 
+/// The fewest bands that keep to [`BAND_BYTES`] and [`MAX_BAND_ROWS`].
+fn fewest_bands(rows: usize, steps: usize) -> usize {
+    let most_tiles = (BAND_BYTES / (4 * steps.max(1))).min(MAX_BAND_ROWS) / TILE_ROWS;
+    rows.div_ceil(TILE_ROWS).div_ceil(most_tiles)
+}
+
+/// The `index`th of `bands` runs of whole tiles.
+fn band_of(rows: Range<usize>, index: usize, bands: usize) -> Range<usize> {
+    let edge = |index| rows.start + rows.len().div_ceil(TILE_ROWS) * index / bands * TILE_ROWS;
+    edge(index)..edge(index + 1).min(rows.end)
+}
+
 fn tile_routine(isa: Isa, encoding: Encoding) -> unsafe fn(Tile) {
     match (isa.level(), encoding) {
         (Level::Portable, Encoding::F32) => portable::f32,
@@ -186,24 +199,23 @@ fn tile_routine(isa: Isa, encoding: Encoding) -> unsafe fn(Tile) {
 }
 
 impl Cpu {
-    /// Prepares the part of `x·Wᵀ` that sums over `depth`.
+    /// Prepares some rows of `x·Wᵀ`, summed over `depth`.
     pub(super) fn product<'a>(
         &self,
         x: Matrix,
         weights: &'a Packed,
-        depth: Range<usize>,
+        [rows, depth]: [Range<usize>; 2],
     ) -> Product<'a> {
         assert_eq!(x.columns(), weights.depth(), "inputs and weights differ in depth");
-        let inputs = self.encode_rows(x, depth, weights.layout());
-        let most_tiles = (BAND_BYTES / (4 * inputs.stride())).min(MAX_BAND_ROWS) / TILE_ROWS;
-        let tiles = x.rows().div_ceil(TILE_ROWS).max(1);
-        let band_rows = tiles.div_ceil(tiles.div_ceil(most_tiles)) * TILE_ROWS;
-        Product { isa: self.isa, inputs, weights, band_rows }
+        let inputs = self.encode_rows(x, [rows, depth], weights.layout());
+        let bands = fewest_bands(inputs.rows.len(), inputs.steps);
+        Product { isa: self.isa, inputs, weights, bands }
     }
 
     /// `out = epilogue(x·Wᵀ)`
     pub fn matmul(&self, x: Matrix, weights: &Packed, epilogue: Epilogue, out: &mut [f32]) {
         assert_eq!(out.len(), x.rows() * weights.outputs(), "the output has the wrong size");
+        let out = Disjoint::new(out);
         // A very long sum goes in slabs, which keeps it within an i32 and its band within cache.
         let slabs = x.columns().div_ceil(MAX_DEPTH).max(1);
         for slab in 0..slabs {
@@ -213,29 +225,49 @@ impl Cpu {
                 true => Epilogue { accumulate, ..epilogue },
                 false => Epilogue { accumulate, scale: epilogue.scale, ..Epilogue::default() },
             };
-            self.write_product(&self.product(x, weights, depth), epilogue, out);
+            self.multiply_slab(x, weights, depth, (&epilogue, &out));
         }
     }
 
-    fn write_product(&self, product: &Product, epilogue: Epilogue, out: &mut [f32]) {
-        let width = product.weights.outputs();
-        let worth_sharing = out.len() * product.weights.depth() >= SHARED_WORK;
-        // Threads split the weights, so that each weight is read from memory by one core only.
-        let parts = if worth_sharing { self.threads().min(product.blocks()) } else { 1 };
-        let out = Disjoint::new(out);
+    fn multiply_slab(&self, x: Matrix, weights: &Packed, depth: Range<usize>, out: Output) {
+        let (rows, threads) = (x.rows(), self.threads());
+        let prepare = |rows| self.product(x, weights, [rows, depth.clone()]);
+        if rows >= OWN_BAND_ROWS * threads {
+            // Each band is encoded by the core that multiplies it, and never leaves its cache.
+            let steps = weights.layout().steps(depth.len());
+            let bands = fewest_bands(rows, steps).next_multiple_of(threads);
+            return self.pool.for_each(bands, |index| {
+                let band = band_of(0..rows, index, bands);
+                prepare(band.clone()).write(band, (0, 1), out);
+            });
+        }
+        // With few rows, threads split the weights, so that only one core reads each from memory.
+        let product = prepare(0..rows);
+        let worth_sharing = rows * weights.outputs() * weights.depth() >= SHARED_WORK;
+        let parts = if worth_sharing { threads.min(product.blocks()) } else { 1 };
         self.pool.for_each(product.bands() * parts, |task| {
-            with_lanes!(self.isa, V => product.sweep::<V>(
-                product.band(task / parts),
-                (task % parts, parts),
-                #[inline(always)]
-                |row, outputs, sums| {
-                    let place = row * width + outputs.start..row * width + outputs.end;
-                    // SAFETY: each task has its own rows and outputs.
-                    let out = unsafe { out.part(place.clone()) };
-                    finish(&epilogue, sums, outputs, place, out);
-                },
-            ));
+            product.write(product.band(task / parts), (task % parts, parts), out);
         });
+    }
+}
+
+type Output<'a> = (&'a Epilogue<'a>, &'a Disjoint<'a, f32>);
+
+impl Product<'_> {
+    /// No other task may be given the same rows and part.
+    fn write(&self, band: Range<usize>, part: (usize, usize), (epilogue, out): Output) {
+        let width = self.weights.outputs();
+        with_lanes!(self.isa, V => self.sweep::<V>(
+            band,
+            part,
+            #[inline(always)]
+            |row, outputs, sums| {
+                let place = row * width + outputs.start..row * width + outputs.end;
+                // SAFETY: each task has its own rows and outputs.
+                let out = unsafe { out.part(place.clone()) };
+                finish(epilogue, sums, outputs, place, out);
+            },
+        ));
     }
 }
 

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::layout::{Encoding, Layout};
-use super::prefetch::{LINES_AHEAD, prefetch_beyond};
 use super::rotation::rotate;
 use super::rows::copy_rows;
-use crate::cpu::{Cpu, Pages, math};
+use crate::cpu::prefetch::{LINES_AHEAD, prefetch_beyond};
+use crate::cpu::{Cpu, math};
 use crate::{Matrix, Precision};
 
 /// Changes whenever packed bytes change meaning, so that stored copies are made again.
@@ -116,14 +116,15 @@ impl Cpu {
         let shape = Shape { layout, outputs: weights.rows(), depth: weights.columns() };
         let mut rotated = Vec::new();
         let weights = if layout.encoding.is_integer() {
-            copy_rows(weights, 0..shape.outputs, 0..shape.depth, &mut rotated);
+            copy_rows(self.isa, weights, 0..shape.outputs, 0..shape.depth, &mut rotated);
             self.pool.for_chunks(&mut rotated, shape.depth, |_, row| rotate(row));
             Matrix::new(&rotated, shape.depth)
         } else {
             weights
         };
-        let mut pages = Pages::zeroed(shape.total_bytes());
+        let mut pages = self.spare_pages.take(shape.total_bytes());
         let (panels, scales) = pages.as_mut().split_at_mut(shape.scales_offset());
+        scales.fill(0);
         let scales: &mut [f32] = &mut cast_slice_mut(scales)[..shape.scales()];
 
         self.pool.for_chunks(scales, WIDEST_PANEL, |index, scales| {
@@ -132,6 +133,10 @@ impl Cpu {
         self.pool.for_chunks(panels, shape.panel_bytes().max(1), |index, panel| {
             let first = index * layout.panel_width;
             let outputs = first..shape.outputs.min(first + layout.panel_width);
+            // Padding must be zero: that of the last step, and of missing outputs.
+            let is_full = outputs.len() == layout.panel_width;
+            let padded = if is_full { panel.len() - layout.step_bytes() } else { 0 };
+            panel[padded..].fill(0);
             self.isa.vectorised(
                 #[inline(always)]
                 || fill_panel(layout, weights, outputs, scales, panel),

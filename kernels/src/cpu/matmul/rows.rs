@@ -9,11 +9,12 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::layout::{Encoding, Layout};
-use super::prefetch::{LINES_AHEAD, prefetch_beyond};
 use super::rotation::rotate_into;
 use crate::Matrix;
-use crate::cpu::lanes::with_lanes;
-use crate::cpu::{Cpu, Pages, math};
+use crate::cpu::lanes::{LANES, with_lanes};
+use crate::cpu::prefetch::{LINES_AHEAD, prefetch_beyond};
+use crate::cpu::small::View;
+use crate::cpu::{Cpu, Isa, Pages, math};
 
 /// The largest i16 input.
 const WIDE_LEVELS: f32 = 4095.0;
@@ -42,7 +43,7 @@ fn grow(pages: &mut Pages, words: usize) {
 /// Rows of one 32-bit word for each step.
 pub(in crate::cpu) struct EncodedRows {
     words: Pages,
-    pub(super) rows: usize,
+    pub(super) rows: Range<usize>,
     pub(super) first_step: usize,
     pub(super) steps: usize,
 }
@@ -53,7 +54,8 @@ impl EncodedRows {
     }
 
     pub(super) fn words(&self, rows: Range<usize>) -> &[u32] {
-        &cast_slice(self.words.as_ref())[rows.start * self.stride()..rows.end * self.stride()]
+        let start = (rows.start - self.rows.start) * self.stride();
+        &cast_slice(self.words.as_ref())[start..][..rows.len() * self.stride()]
     }
 
     #[inline(always)]
@@ -69,25 +71,26 @@ impl Drop for EncodedRows {
 }
 
 impl Cpu {
-    /// Encodes the columns `depth` of `x`.
+    /// Encodes the columns `depth` of some rows of `x`.
     pub(super) fn encode_rows(
         &self,
         x: Matrix,
-        depth: Range<usize>,
+        [rows, depth]: [Range<usize>; 2],
         layout: Layout,
     ) -> EncodedRows {
         assert!(depth.len() <= MAX_DEPTH);
         let steps = layout.steps(depth.len());
         let stride = steps + TRAILER;
         let mut words = SPARE_WORDS.take();
-        grow(&mut words, x.rows() * stride);
+        grow(&mut words, rows.len() * stride);
 
-        let used = &mut cast_slice_mut(words.as_mut())[..x.rows() * stride];
+        let used = &mut cast_slice_mut(words.as_mut())[..rows.len() * stride];
         self.pool.for_chunks(used, ROWS_PER_TASK * stride, |task, out| {
-            let rows = task * ROWS_PER_TASK..task * ROWS_PER_TASK + out.len() / stride;
+            let first = rows.start + task * ROWS_PER_TASK;
+            let rows = first..first + out.len() / stride;
             let (mut copy, mut scratch) = SPARE_VALUES.take();
             if x.is_transposed() {
-                copy_rows(x, rows.clone(), depth.clone(), &mut copy);
+                copy_rows(self.isa, x, rows.clone(), depth.clone(), &mut copy);
             }
             grow(&mut scratch, depth.len());
             let rotated = &mut cast_slice_mut(scratch.as_mut())[..depth.len()];
@@ -105,34 +108,31 @@ impl Cpu {
             }
             SPARE_VALUES.set((copy, scratch));
         });
-        EncodedRows { words, rows: x.rows(), first_step: layout.steps(depth.start), steps }
+        EncodedRows { words, rows, first_step: layout.steps(depth.start), steps }
     }
 }
 
 /// Lays some rows end to end.
-pub(super) fn copy_rows(x: Matrix, rows: Range<usize>, depth: Range<usize>, out: &mut Vec<f32>) {
+pub(super) fn copy_rows(
+    isa: Isa,
+    x: Matrix,
+    rows: Range<usize>,
+    depth: Range<usize>,
+    out: &mut Vec<f32>,
+) {
     if !x.is_transposed() {
         out.clear();
         return rows.for_each(|row| out.extend(x.line(row, depth.clone())));
     }
-    let length = depth.len();
-    out.resize(rows.len() * length, 0.0);
-    // Square by square, so that each cache line of the output is written once.
-    let mut square = [[0.0; ROWS_PER_TASK]; ROWS_PER_TASK];
-    for first_row in rows.clone().step_by(ROWS_PER_TASK) {
-        let band = first_row..rows.end.min(first_row + ROWS_PER_TASK);
-        for first in depth.clone().step_by(ROWS_PER_TASK) {
-            let count = ROWS_PER_TASK.min(depth.end - first);
-            for column in 0..count {
-                let line = x.line(first + column, band.clone());
-                prefetch_beyond(line, LINES_AHEAD * x.rows());
-                square.iter_mut().zip(line).for_each(|(row, &value)| row[column] = value);
-            }
-            for (row, values) in band.clone().zip(&square) {
-                let start = (row - rows.start) * length + first - depth.start;
-                out[start..start + count].copy_from_slice(&values[..count]);
-            }
+    out.resize(rows.len() * depth.len(), 0.0);
+    for first in depth.clone().step_by(LANES) {
+        let lines = first..depth.end.min(first + LANES);
+        for line in lines.clone() {
+            prefetch_beyond(x.line(line, rows.clone()), LINES_AHEAD * x.rows());
         }
+        let stored = View::new(&x.values()[lines.start * x.rows()..lines.end * x.rows()], x.rows())
+            .columns(rows.start, rows.len());
+        with_lanes!(isa, V => stored.transpose::<V>(&mut out[first - depth.start..], depth.len()));
     }
 }
 

@@ -5,7 +5,7 @@
 //! hold the weights and the broadcast input. Sums run in step order whatever the tile's height.
 
 use super::BLOCK_WIDTH;
-use super::prefetch::prefetch;
+use crate::cpu::prefetch::prefetch;
 
 pub(super) const TILE_ROWS: usize = 6;
 
