@@ -71,7 +71,7 @@ fn a_product_is_counted_exactly_and_scratch_memory_is_seen() {
 
 #[test]
 fn precisions_instruction_sets_and_threads_multiply() {
-    let options = "--precision f32,int8 --isa portable --threads 1,2 gelu --skip backward";
+    let options = "--precision f32,int8 --isa portable --threads 1,2 gelu --skip backward,gated";
     let records = records(on_cpu(options));
     // GELU alone is f32 whatever is asked for, so it runs once on each device.
     assert_eq!(field(&records, "precision"), ["f32", "int8", "f32"].repeat(2));

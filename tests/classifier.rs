@@ -74,3 +74,16 @@ fn mistakes_are_named() {
         fails(&mut train(emend(), &folder, "out", &[setting]), cause);
     }
 }
+
+#[test]
+fn scoring_is_timed_and_its_scores_shown() {
+    let folder = workshop("tiny-electra");
+    succeeds(&mut train(emend(), &folder, "run", &["stage.0.epochs=1"]));
+    fs::write(folder.path().join("input.txt"), "he see a dog\n").unwrap();
+    let mut bench = emend();
+    bench.current_dir(&folder).args(["bench", "classify", "input.txt", "--json", "--model", "run"]);
+    let report = succeeds(bench.args(["--precision", "f32", "--device", "cpu"]));
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    let found = report["scores"][0].as_f64().unwrap().exp() as f32;
+    assert!((found - probabilities(&folder.path().join("run"))[0]).abs() < 1e-5);
+}

@@ -74,6 +74,20 @@ fn no_bit_depends_on_the_batch_the_draft_or_the_threads() {
     }
 }
 
+/// A search for all of the beam's hypotheses never stops early.
+#[test]
+fn stopping_once_the_best_are_settled_changes_none_of_them() {
+    let (cases, generator) = (generations(), generator(Isa::best(), 2, Precision::Int8));
+    let mut sentences = sources(&cases);
+    sentences.extend(["", "zq xj", "dog the a see", "He see"]);
+    let search = |nbest| Search { beam: 8, nbest, ..Search::default() };
+    let whole = generator.rewrite(&sentences, &search(8)).unwrap();
+    for nbest in [1, 3] {
+        let expected: Vec<_> = whole.iter().map(|list| &list[..nbest]).collect();
+        assert_eq!(generator.rewrite(&sentences, &search(nbest)).unwrap(), expected);
+    }
+}
+
 /// One generator serves them all, so a graph or buffer left by one call would spoil the next.
 #[test]
 #[ignore = "needs a GPU; the next test runs it on the simulator"]

@@ -97,3 +97,35 @@ impl AsMut<[u8]> for Loan {
         &mut self.pages.as_mut()[..self.length]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::{Cpu, Isa};
+    use crate::{Matrix, Precision};
+
+    #[test]
+    fn spares_are_reused_and_few() {
+        let spares = SparePages::default();
+        let address = spares.take(1000).as_ref().as_ptr();
+        assert_eq!(spares.take(900).as_ref().as_ptr(), address);
+        drop(Vec::from_iter((0..20).map(|_| spares.take(64))));
+        assert_eq!(spares.0.lock().unwrap().len(), MOST_SPARES);
+    }
+
+    #[test]
+    fn nothing_of_an_earlier_matrix_is_left_in_a_packed_one() {
+        let (values, earlier) = ([0.5; 70 * 9], [f32::MAX; 128 * 12]);
+        for (isa, precision) in
+            Isa::available().into_iter().flat_map(|isa| Precision::ALL.map(|p| (isa, p)))
+        {
+            let [fresh, used] = [1, 1].map(|threads| Cpu::new(isa, threads).unwrap());
+            [10, 12].into_iter().for_each(|depth| {
+                drop(used.pack(Matrix::new(&earlier[..100 * depth], depth), precision))
+            });
+            let [expected, found] =
+                [fresh, used].map(|cpu| cpu.pack(Matrix::new(&values, 9), precision));
+            assert_eq!(found.bytes(), expected.bytes());
+        }
+    }
+}
