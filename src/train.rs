@@ -67,6 +67,8 @@ struct Display {
     bar: ProgressBar,
     recent: Recent,
     last_line: Option<Instant>,
+    /// What the loss is summed over.
+    unit: &'static str,
 }
 
 impl Display {
@@ -76,6 +78,7 @@ impl Display {
             bar: ProgressBar::new(BAR_STEPS).with_style(style),
             recent: Recent::default(),
             last_line: None,
+            unit: "tokens",
         })
     }
 
@@ -117,8 +120,14 @@ impl Display {
                 ));
             }
             Event::Epoch { stage, epoch, pairs, skipped, tokens } => {
+                // A classifier has one target for each example.
+                let (unit, count) = match tokens == pairs {
+                    true => ("examples", String::new()),
+                    false => ("tokens", format!(", {tokens} tokens")),
+                };
+                self.unit = unit;
                 self.note(&format!(
-                    "{stage}: epoch {epoch}, {pairs} examples, {tokens} tokens ({skipped} too long)"
+                    "{stage}: epoch {epoch}, {pairs} examples{count} ({skipped} too long)"
                 ));
             }
             Event::Step { stage, step, done, loss, tokens, seconds, .. } => {
@@ -131,10 +140,11 @@ impl Display {
                 };
                 let Recent { loss, tokens, seconds } = self.recent;
                 let status = format!(
-                    "{stage}: step {step} ({:.0}%), loss {:.3}, {:.0} tokens/s",
+                    "{stage}: step {step} ({:.0}%), loss {:.3}, {:.0} {}/s",
                     100.0 * done,
                     loss / tokens,
-                    tokens / seconds
+                    tokens / seconds,
+                    self.unit
                 );
                 self.show_status(status, *done);
             }

@@ -26,7 +26,8 @@ pub enum Event<'a> {
         skipped: usize,
         tokens: usize,
     },
-    /// `tokens` counts target tokens or a parser's words, and `done` is the share of the stage that is behind.
+    /// `tokens` counts target tokens, a parser's words or a classifier's sentences. `done` is the
+    /// share of the stage that is behind.
     Step {
         stage: &'a str,
         step: u64,
