@@ -17,7 +17,9 @@ def measure(job: Job) -> Measurement:
     disable_progress_bar()
     torch.set_num_threads(THREADS)
     if job.settings["classifier"]:
-        encoder = AutoModelForSequenceClassification.from_pretrained(job.model, dtype=torch.bfloat16)
+        encoder = AutoModelForSequenceClassification.from_pretrained(
+            job.model, dtype=torch.bfloat16
+        )
     else:
         model = BartForConditionalGeneration.from_pretrained(job.model, dtype=torch.bfloat16)
         encoder = model.get_encoder()
