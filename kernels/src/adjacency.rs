@@ -63,7 +63,7 @@ pub struct Adjacency<'a> {
 pub struct FactorisedGraph {
     /// The weights, with zeros for pairs that are labelled or pruned.
     pub soft: Vec<f32>,
-    /// The labelled pairs three times over, so that each sum in the kernels is a gather: a group
+    /// The labelled pairs three times over, so that each sum on a GPU is a gather: a group
     /// for each row as a dependent, then for each row as a head, then for each label.
     pub edges: Vec<Edge>,
     /// Group `g` is `edges[starts[g]..starts[g + 1]]`.

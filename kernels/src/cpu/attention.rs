@@ -1,15 +1,16 @@
 //! Fused attention, `softmax(scale · q·Kᵀ + bias)·V`, over unpadded sentences.
 //!
-//! A query meets one key at a time, in up to 16 heads at once: each head's score is a lane. So a
-//! key's row is read straight through, and the softmax never has to sum across lanes or handle a
-//! remainder. Training, stepping and verifying a draft all run this one routine, which is why they
-//! agree to the bit.
+//! A *tile* is up to four queries of one sentence, in up to four heads. It meets one key at a time,
+//! and each of the 16 scores is a lane. So a key or value is loaded once for four queries, and the
+//! softmax never has to sum across lanes. No lane depends on the others, which is why training,
+//! stepping and verifying a draft agree to the bit.
 
 use std::cell::Cell;
 use std::ops::Range;
 
 use super::Cpu;
 use super::lanes::{LANES, Lanes, with_lanes};
+use super::prefetch::prefetch_beyond;
 use crate::{Attention, Span};
 
 /// Rows of `heads × head_width` values.
@@ -22,113 +23,152 @@ pub struct AttentionInputs<'a> {
     pub bias: Option<&'a [f32]>,
 }
 
+const TILE_QUERIES: usize = 4;
+const TILE_HEADS: usize = LANES / TILE_QUERIES;
 /// Neighbouring queries often share their keys, which then reach only one core's cache.
-const MOST_ROWS_PER_TASK: usize = 12;
+const MOST_ROWS_PER_TASK: usize = 24;
 /// Nearly every model's heads are this wide, so it is compiled as a constant.
 const USUAL_HEAD_WIDTH: usize = 64;
 /// A head's columns that are summed over the keys together.
 const STRIP: usize = 4 * LANES;
 
+/// What a tile gives one key, by head and then by query.
+type Weights = [f32; LANES];
+
 thread_local! {
-    static SPARE_WEIGHTS: Cell<Vec<[f32; LANES]>> = const { Cell::new(Vec::new()) };
+    static SPARE_WEIGHTS: Cell<Vec<Weights>> = const { Cell::new(Vec::new()) };
 }
 
-/// Some heads of one query.
-struct Query<'a> {
+#[derive(Clone, Copy)]
+struct Tile<'a> {
     attention: &'a Attention<'a>,
-    inputs: AttentionInputs<'a>,
+    inputs: &'a AttentionInputs<'a>,
     span: &'a Span,
-    row: usize,
-    heads: Range<usize>,
+    /// Counted from the start of the span.
+    first_query: usize,
+    first_head: usize,
+    heads: usize,
     head_width: usize,
 }
 
-impl Query<'_> {
+impl Tile<'_> {
     /// These heads' part of a row.
     #[inline(always)]
     fn part<'a>(&self, matrix: &'a [f32], row: usize) -> &'a [f32] {
-        let start = row * self.attention.width() + self.heads.start * self.head_width;
-        &matrix[start..][..self.heads.len() * self.head_width]
+        let start = row * self.attention.width() + self.first_head * self.head_width;
+        &matrix[start..][..self.heads * self.head_width]
     }
 
     #[inline(always)]
-    fn scores<V: Lanes>(&self, key: usize) -> V {
-        let query = self.part(self.inputs.queries, self.row);
-        let keys = self.part(self.inputs.keys, self.attention.key_row(self.span, key));
-        let heads = query.chunks_exact(self.head_width).zip(keys.chunks_exact(self.head_width));
+    fn scores<V: Lanes, const QUERIES: usize>(&self, queries: &[&[f32]; QUERIES], key: usize) -> V {
+        let row = self.attention.key_row(self.span, key);
+        let keys = self.part(self.inputs.keys, row);
+        // A cache is cold at every step. Keys fetch the values, which fetch the next tile's keys.
+        prefetch_beyond(self.part(self.inputs.values, row), 0);
         let mut sums = [V::splat(0.0); LANES];
-        for (sum, (query, key)) in sums.iter_mut().zip(heads) {
+        for head in 0..self.heads {
+            let columns = head * self.head_width..(head + 1) * self.head_width;
             for at in (0..self.head_width).step_by(LANES) {
-                *sum = V::load(&query[at..]).mul_add(V::load(&key[at..]), *sum);
+                let key = V::load(&keys[columns.clone()][at..]);
+                for (sum, query) in sums[head * TILE_QUERIES..].iter_mut().zip(queries) {
+                    *sum = V::load(&query[columns.clone()][at..]).mul_add(key, *sum);
+                }
             }
         }
         let scores = V::sum_each(&sums) * V::splat(self.attention.scale);
         let Some(bias) = self.inputs.bias else { return scores };
-        let place = [self.row - self.span.first_query as usize, key, self.heads.start];
-        let first = self.attention.bias_index(bias.len(), self.span, place);
-        scores + V::load(&bias[first..][..self.heads.len()])
+        let mut terms = [0.0; LANES];
+        for query in 0..QUERIES {
+            let place = [self.first_query + query, key, self.first_head];
+            let heads = &bias[self.attention.bias_index(bias.len(), self.span, place)..];
+            for (head, &term) in heads[..self.heads].iter().enumerate() {
+                terms[head * TILE_QUERIES + query] = term;
+            }
+        }
+        scores + V::load(&terms)
     }
 
-    /// Fills `weights` with each visible key's exponentials, and returns one over their sums.
+    /// Positive in the lanes whose query sees the key. Under a causal mask, each query sees one key
+    /// more than the one before it.
     #[inline(always)]
-    fn weigh_keys<V: Lanes>(&self, weights: &mut [[f32; LANES]]) -> [f32; LANES] {
+    fn sight<V: Lanes>(&self, key: usize) -> V {
+        const QUERY: Weights = [0., 1., 2., 3., 0., 1., 2., 3., 0., 1., 2., 3., 0., 1., 2., 3.];
+        let visible = self.attention.visible_keys(self.span, self.first_query);
+        V::load(&QUERY) + V::splat(visible as f32 - key as f32)
+    }
+
+    /// Fills `weights` with each key's exponentials, and returns one over their sums.
+    #[inline(always)]
+    fn weigh_keys<V: Lanes, const QUERIES: usize>(&self, weights: &mut [Weights]) -> Weights {
+        let mut queries = [&[][..]; QUERIES];
+        for (row, query) in (self.span.first_query as usize + self.first_query..).zip(&mut queries)
+        {
+            *query = self.part(self.inputs.queries, row);
+        }
         let mut most = V::splat(f32::MIN);
         for (key, weight) in weights.iter_mut().enumerate() {
-            let scores = self.scores::<V>(key);
-            most = most.max(scores);
+            let scores = self.scores::<V, QUERIES>(&queries, key);
+            most = self.sight::<V>(key).if_positive(most.max(scores), most);
             scores.store(weight);
         }
         let mut total = V::splat(0.0);
-        for weight in weights.iter_mut() {
+        for (key, weight) in weights.iter_mut().enumerate() {
             let exponentials = (V::load(weight) - most).exp();
+            let exponentials = self.sight::<V>(key).if_positive(exponentials, V::splat(0.0));
             total = total + exponentials;
             exponentials.store(weight);
         }
         (V::splat(1.0) / total.max(V::splat(1.0))).to_array()
     }
 
-    /// The weighted sums of the values, for a strip of each of `HEADS` heads from `first` on.
+    /// The weighted sums of a strip of one head's values, for `QUERIES` queries from `first` on.
     #[inline(always)]
-    fn mix_values<V: Lanes, const HEADS: usize>(
+    fn mix_values<V: Lanes, const QUERIES: usize>(
         &self,
-        (weights, inverses): (&[[f32; LANES]], &[f32; LANES]),
-        first: usize,
+        (weights, inverses): (&[Weights], &Weights),
+        [head, first]: [usize; 2],
         strip: Range<usize>,
         out: &mut [f32],
     ) {
-        let columns = first * self.head_width..(first + HEADS) * self.head_width;
+        let (width, lane) = (self.attention.width(), head * TILE_QUERIES + first);
+        let column = (self.first_head + head) * self.head_width + strip.start;
         let starts = (0..strip.len()).step_by(LANES);
-        let mut sums = [[V::splat(0.0); STRIP / LANES]; HEADS];
+        let mut sums = [[V::splat(0.0); STRIP / LANES]; QUERIES];
         for (key, weights) in weights.iter().enumerate() {
-            let row = self.attention.key_row(self.span, key);
-            let values = &self.part(self.inputs.values, row)[columns.clone()];
-            for (head, sums) in sums.iter_mut().enumerate() {
-                let weight = V::splat(weights[first + head]);
-                let values = &values[head * self.head_width..][strip.clone()];
+            let start = self.attention.key_row(self.span, key) * width + column;
+            let values = &self.inputs.values[start..][..strip.len()];
+            prefetch_beyond(
+                &self.inputs.keys[start..][..strip.len()],
+                TILE_HEADS * self.head_width,
+            );
+            for (sums, &weight) in sums.iter_mut().zip(&weights[lane..][..QUERIES]) {
                 for (sum, at) in sums.iter_mut().zip(starts.clone()) {
-                    *sum = weight.mul_add(V::load(&values[at..]), *sum);
+                    *sum = V::splat(weight).mul_add(V::load(&values[at..]), *sum);
                 }
             }
         }
-        for (head, sums) in (first..).zip(sums) {
-            let out = &mut out[head * self.head_width..][strip.clone()];
+        for (query, sums) in sums.into_iter().enumerate() {
+            let out = &mut out[(first + query) * width + column..][..strip.len()];
             for (sum, at) in sums.into_iter().zip(starts.clone()) {
-                (sum * V::splat(inverses[head])).store(&mut out[at..]);
+                (sum * V::splat(inverses[lane + query])).store(&mut out[at..]);
             }
         }
     }
 
     #[inline(always)]
-    fn attend<V: Lanes>(&self, weights: &mut [[f32; LANES]], out: &mut [f32]) {
-        let inverses = self.weigh_keys::<V>(weights);
-        let in_fours = if V::SUMS >= 4 * STRIP / LANES { self.heads.len() / 4 * 4 } else { 0 };
-        for start in (0..self.head_width).step_by(STRIP) {
-            let strip = start..self.head_width.min(start + STRIP);
-            for first in (0..in_fours).step_by(4) {
-                self.mix_values::<V, 4>((weights, &inverses), first, strip.clone(), out);
-            }
-            for first in in_fours..self.heads.len() {
-                self.mix_values::<V, 1>((weights, &inverses), first, strip.clone(), out);
+    fn attend<V: Lanes, const QUERIES: usize>(&self, weights: &mut [Weights], out: &mut [f32]) {
+        let inverses = self.weigh_keys::<V, QUERIES>(weights);
+        let weights = (&*weights, &inverses);
+        for head in 0..self.heads {
+            for start in (0..self.head_width).step_by(STRIP) {
+                let strip = start..self.head_width.min(start + STRIP);
+                if V::SUMS >= QUERIES * STRIP / LANES {
+                    self.mix_values::<V, QUERIES>(weights, [head, 0], strip, out);
+                    continue;
+                }
+                for query in 0..QUERIES {
+                    self.mix_values::<V, 1>(weights, [head, query], strip.clone(), out);
+                }
             }
         }
     }
@@ -137,27 +177,50 @@ impl Query<'_> {
 impl Cpu {
     pub fn attention(&self, attention: &Attention, inputs: AttentionInputs, out: &mut [f32]) {
         assert_eq!(out.len(), inputs.queries.len());
-        let (width, head_width) = (attention.width(), attention.head_width);
+        let width = attention.width();
         let rows_per_task = (out.len() / width / self.threads()).clamp(1, MOST_ROWS_PER_TASK);
-        self.pool.for_chunks(out, rows_per_task * width, |task, out| {
-            let mut weights = SPARE_WEIGHTS.take();
-            for (row, out) in (task * rows_per_task..).zip(out.chunks_exact_mut(width)) {
+        self.pool.for_chunks(out, rows_per_task * width, |task, mut out| {
+            let (mut row, mut weights) = (task * rows_per_task, SPARE_WEIGHTS.take());
+            while !out.is_empty() {
                 let after =
                     attention.spans.partition_point(|span| span.first_query as usize <= row);
                 let span = &attention.spans[after - 1];
-                let visible = attention.visible_keys(span, row - span.first_query as usize);
-                weights.resize(visible, [0.0; LANES]);
-                for (group, out) in out.chunks_mut(LANES * head_width).enumerate() {
-                    let heads = group * LANES..attention.heads.min((group + 1) * LANES);
-                    let query = Query { attention, inputs, span, row, heads, head_width };
-                    with_lanes!(self.isa, V => match head_width {
-                        USUAL_HEAD_WIDTH => Query { head_width: USUAL_HEAD_WIDTH, ..query }
-                            .attend::<V>(&mut weights, out),
-                        _ => query.attend::<V>(&mut weights, out),
-                    });
+                let first = row - span.first_query as usize;
+                let queries =
+                    (span.queries as usize - first).min(out.len() / width).min(TILE_QUERIES);
+                assert!(queries > 0, "the spans leave out a query");
+                weights.resize(attention.visible_keys(span, first + queries - 1), [0.0; _]);
+                let attend = match queries {
+                    1 => Self::attend::<1>,
+                    2 => Self::attend::<2>,
+                    3 => Self::attend::<3>,
+                    _ => Self::attend::<TILE_QUERIES>,
+                };
+                for first_head in (0..attention.heads).step_by(TILE_HEADS) {
+                    let tile = Tile {
+                        attention,
+                        inputs: &inputs,
+                        span,
+                        first_query: first,
+                        first_head,
+                        heads: TILE_HEADS.min(attention.heads - first_head),
+                        head_width: attention.head_width,
+                    };
+                    attend(self, tile, &mut weights, out);
                 }
+                (row, out) = (row + queries, &mut out[queries * width..]);
             }
             SPARE_WEIGHTS.set(weights);
+        });
+    }
+
+    fn attend<const QUERIES: usize>(&self, tile: Tile, weights: &mut [Weights], out: &mut [f32]) {
+        with_lanes!(self.isa, V => match (tile.heads, tile.head_width) {
+            (TILE_HEADS, USUAL_HEAD_WIDTH) => {
+                let constant = Tile { heads: TILE_HEADS, head_width: USUAL_HEAD_WIDTH, ..tile };
+                constant.attend::<V, QUERIES>(weights, out)
+            }
+            _ => tile.attend::<V, QUERIES>(weights, out),
         });
     }
 }

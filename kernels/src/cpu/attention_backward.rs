@@ -8,10 +8,12 @@
 //! with a lane for each query, so that the softmax never sums across lanes.
 //! The bias's gradient is the sum of each diagonal of `dS`, by sentence and then over sentences.
 
+use bytemuck::cast_slice_mut;
+
 use super::lanes::{LANES, Lanes, with_lanes};
 use super::prefetch::prefetch_beyond;
 use super::small::View;
-use super::{AttentionInputs, Cpu, Disjoint};
+use super::{AttentionInputs, Cpu, Disjoint, Pages};
 use crate::{Attention, Span};
 
 pub struct AttentionGradients<'a> {
@@ -96,21 +98,23 @@ impl Sentence<'_> {
         let (queries, keys) = (self.span.queries as usize, self.span.keys as usize);
         let (depth, width) = (self.attention.head_width, self.attention.width());
         let stride = queries.next_multiple_of(LANES);
-        let [mut turned, mut p, mut d_s] = [depth, keys, keys].map(|rows| vec![0.0; rows * stride]);
+        let mut scratch = [depth, keys, keys].map(|rows| Pages::zeroed(4 * rows * stride));
+        let [turned, p, d_s] = scratch.each_mut().map(|pages| cast_slice_mut(pages.as_mut()));
 
         for head in 0..self.attention.heads {
             let first = head * depth;
-            // The hardware cannot foresee reads that take a little of each row.
-            for matrix in operands.iter().map(|view| view.values).chain([&*d_q, &*d_k, &*d_v]) {
-                matrix.chunks(width).for_each(|row| prefetch_beyond(&row[first..][..depth], depth));
-            }
+            // The products fetch the next head of all the others.
+            operands[2]
+                .values
+                .chunks(width)
+                .for_each(|row| prefetch_beyond(&row[first..][..depth], depth));
             let [q, k, v, g] = operands.map(|view| view.columns(first, depth));
-            for (left, right, product) in [(k, q, &mut p), (v, g, &mut d_s)] {
-                right.transpose::<V>(&mut turned, stride);
-                left.times::<V, false>(View::new(&turned, stride), product, stride);
+            for (left, right, product) in [(k, q, &mut *p), (v, g, &mut *d_s)] {
+                right.transpose::<V>(turned, stride);
+                left.times::<V, false>(View::new(turned, stride), product, stride);
             }
             p.iter_mut().for_each(|score| *score *= self.attention.scale);
-            self.bias_and_mask(head, &mut p, stride);
+            self.bias_and_mask(head, p, stride);
             for column in (0..stride).step_by(LANES) {
                 softmax_and_gradient::<V>(&mut p[column..], &mut d_s[column..], stride);
             }
@@ -124,7 +128,7 @@ impl Sentence<'_> {
             }
             d_s.iter_mut().for_each(|term| *term *= self.attention.scale);
 
-            let [p, d_s] = [&p, &d_s].map(|matrix| View::new(matrix, stride).columns(0, queries));
+            let [p, d_s] = [&*p, &*d_s].map(|matrix| View::new(matrix, stride).columns(0, queries));
             d_s.times::<V, true>(k, &mut d_q[first..], width);
             for (weights, mixed, out) in [(d_s, q, &mut *d_k), (p, g, &mut *d_v)] {
                 weights.times::<V, false>(mixed, &mut out[first..], width);

@@ -6,9 +6,8 @@
 //! gradient be summed in place and in order.
 
 use super::isa::Isa;
-use super::lanes::{LANES, with_lanes};
+use super::lanes::with_lanes;
 use super::mix::Share;
-use super::prefetch::prefetch_beyond;
 use super::small::View;
 use super::{Cpu, math};
 use crate::{NO_HEAD, Sentence};
@@ -57,26 +56,16 @@ impl ArcInputs<'_> {
 
     /// A sentence's projected dependents, and its heads.
     fn operands(&self, sentence: &Sentence) -> [View<'_>; 2] {
-        [self.projected, self.heads].map(|rows| {
-            let rows = &rows[sentence.values(self.width)];
-            // Products walk down columns, which the hardware cannot foresee.
-            prefetch_beyond(rows, 0);
-            View::new(rows, self.width)
-        })
+        [self.projected, self.heads]
+            .map(|rows| View::new(&rows[sentence.values(self.width)], self.width))
     }
 
     fn score(&self, isa: Isa, sentence: &Sentence, scores: &mut [f32]) {
         let ([projected, heads], length) = (self.operands(sentence), sentence.length as usize);
-        let stride = length.next_multiple_of(LANES);
-        let [mut turned, mut padded] = [self.width, length].map(|rows| vec![0.0; rows * stride]);
-        with_lanes!(isa, V => {
-            heads.transpose::<V>(&mut turned, stride);
-            projected.times::<V, false>(View::new(&turned, stride), &mut padded, stride);
-        });
-        for (scores, products) in scores.chunks_exact_mut(length).zip(padded.chunks(stride)) {
-            for ((score, &product), head) in scores.iter_mut().zip(products).zip(sentence.rows()) {
-                *score = if self.allows(head) { product } else { f32::NEG_INFINITY };
-            }
+        with_lanes!(isa, V => projected.times_transpose::<V>(heads, scores));
+        for head in sentence.rows().filter(|&head| !self.allows(head)) {
+            let column = scores[head - sentence.rows().start..].iter_mut().step_by(length);
+            column.for_each(|score| *score = f32::NEG_INFINITY);
         }
     }
 }

@@ -10,12 +10,17 @@
 //! ```
 //!
 //! `dT_0` is the first term of dU summed over all rows, and `dT_l` the second summed over l's
-//! edges. A sentence is one task, and for dT a label is.
+//! edges. A sentence is one task. Backward, a task is a group of them with its own sums for dT.
+
+use bytemuck::cast_slice_mut;
 
 use super::Cpu;
 use super::lanes::{LANES, Lanes, with_lanes};
 use super::mix::{Share, SparseRows};
 use crate::{Activation, Direction, Edge, Sentence};
+
+/// Fixed, so that dT does not depend on the number of threads.
+const GROUPS: usize = 16;
 
 /// A borrowed [`FactorisedGraph`](crate::FactorisedGraph).
 #[derive(Clone, Copy)]
@@ -43,18 +48,11 @@ impl Graph<'_> {
         self.sentences.last().map_or(0, |last| last.rows().end)
     }
 
-    fn groups(&self, first: usize, count: usize) -> &[Edge] {
-        &self.edges[self.starts[first] as usize..self.starts[first + count] as usize]
-    }
-
     /// A sentence's edges, in order of the row that receives them.
     fn edges_into(&self, sentence: &Sentence, direction: Direction) -> &[Edge] {
         let first = direction as usize * self.rows() + sentence.rows().start;
-        self.groups(first, sentence.length as usize)
-    }
-
-    fn edges_labelled(&self, label: usize) -> &[Edge] {
-        self.groups(2 * self.rows() + label, 1)
+        let end = first + sentence.length as usize;
+        &self.edges[self.starts[first] as usize..self.starts[end] as usize]
     }
 
     /// A row for each receiver.
@@ -89,23 +87,31 @@ impl Messages<'_> {
         }
     }
 
-    /// Adds an edge's term of the gradient to `out`.
+    /// Adds an edge's term of the gradient to its sender's and its label's.
     #[inline(always)]
-    fn add_gradient<V: Lanes>(&self, edge: &Edge, d_out: &[f32], out: &mut [f32]) {
+    fn add_gradient<V: Lanes>(&self, edge: &Edge, d_out: &[f32], sums: [&mut [f32]; 2]) {
         let gradient = &d_out[edge.receiver(self.direction) * self.width..][..self.width];
         let terms = self.terms(edge.sender(self.direction), edge.label);
+        let mut sums = sums.map(|sum| &mut sum[..self.width]);
         for at in (0..self.width).step_by(LANES) {
-            let (term, out) =
-                (V::load(&gradient[at..]) * self.slope(terms, at), &mut out[at..self.width]);
-            V::splat(edge.weight).mul_add(term, V::load(out)).store(out);
+            let term = V::load(&gradient[at..]) * self.slope(terms, at);
+            for sum in &mut sums {
+                V::splat(edge.weight).mul_add(term, V::load(&sum[at..])).store(&mut sum[at..]);
+            }
         }
     }
 
     #[inline(always)]
-    fn deliver<V: Lanes>(&self, graph: &Graph, sentence: &Sentence, out: &mut [f32]) {
-        graph.soft_weights(sentence, self.direction).add_product::<V>(
+    fn deliver<V: Lanes>(
+        &self,
+        graph: &Graph,
+        sentence: &Sentence,
+        out: &mut [f32],
+        accumulate: bool,
+    ) {
+        graph.soft_weights(sentence, self.direction).product::<V>(
             &self.nodes[sentence.values(self.width)],
-            out,
+            (out, accumulate),
             #[inline(always)]
             |at, node| self.activate(node + V::load(&self.labels[at..self.width])),
         );
@@ -120,20 +126,20 @@ impl Messages<'_> {
         }
     }
 
-    /// Writes a sentence's dU, and adds its part of `dT_0` to `d_unlabelled`.
+    /// Writes a sentence's dU, and adds its part of dT to `d_labels`.
     #[inline(always)]
     fn send_back<V: Lanes>(
         &self,
         graph: &Graph,
         sentence: &Sentence,
         d_out: &[f32],
-        [d_nodes, d_unlabelled]: [&mut [f32]; 2],
+        [d_nodes, d_labels]: [&mut [f32]; 2],
     ) {
         // Gradients travel against the messages.
         let (back, width) = (self.direction.reversed(), self.width);
-        d_nodes.fill(0.0);
         let weights = graph.soft_weights(sentence, back);
-        weights.add_product::<V>(&d_out[sentence.values(width)], d_nodes, |_, x| x);
+        weights.product::<V>(&d_out[sentence.values(width)], (d_nodes, false), |_, x| x);
+        let d_unlabelled = &mut d_labels[..width];
         for (row, d_node) in sentence.rows().zip(d_nodes.chunks_exact_mut(width)) {
             let terms = self.terms(row, 0);
             for at in (0..width).step_by(LANES) {
@@ -144,7 +150,8 @@ impl Messages<'_> {
         }
         for edge in graph.edges_into(sentence, back) {
             let row = edge.receiver(back) - sentence.rows().start;
-            self.add_gradient::<V>(edge, d_out, &mut d_nodes[row * width..]);
+            let sums = [&mut d_nodes[row * width..], &mut d_labels[edge.label as usize * width..]];
+            self.add_gradient::<V>(edge, d_out, sums);
         }
     }
 }
@@ -159,9 +166,8 @@ impl Cpu {
             [Share::Rows(out, width)],
             #[inline(always)]
             |sentence, [out]| {
-                out.fill(0.0);
-                for messages in directions {
-                    with_lanes!(self.isa, V => messages.deliver::<V>(&graph, sentence, out));
+                for (index, messages) in directions.iter().enumerate() {
+                    with_lanes!(self.isa, V => messages.deliver::<V>(&graph, sentence, out, index > 0));
                 }
             },
         );
@@ -173,23 +179,32 @@ impl Cpu {
         graph: Graph,
         messages: Messages,
         d_out: &[f32],
-        d_nodes: &mut [f32],
+        mut d_nodes: &mut [f32],
         d_labels: &mut [f32],
     ) {
         let width = messages.width;
         assert!(d_nodes.len() == messages.nodes.len() && d_labels.len() == messages.labels.len());
-        let mut sentence_sums = vec![0.0; graph.sentences.len() * width];
-        self.for_sentences(
-            graph.sentences,
-            [Share::Rows(d_nodes, width), Share::Each(&mut sentence_sums, width)],
-            |sentence, out| with_lanes!(self.isa, V => messages.send_back::<V>(&graph, sentence, d_out, out)),
-        );
-        self.pool.for_chunks(d_labels, width, |label, d_label| {
-            d_label.fill(0.0);
-            for edge in graph.edges_labelled(label) {
-                with_lanes!(self.isa, V => messages.add_gradient::<V>(edge, d_out, d_label));
+        assert_eq!(d_nodes.len(), graph.rows() * width);
+        let runs = graph.sentences.chunks(graph.sentences.len().div_ceil(GROUPS).max(1));
+        let mut pages = self.spare_pages.take(runs.len() * size_of_val(d_labels));
+        let all_sums: &mut [f32] = cast_slice_mut(pages.as_mut());
+        let mut groups = Vec::new();
+        for (sentences, sums) in runs.zip(all_sums.chunks_mut(d_labels.len())) {
+            let rows: usize = sentences.iter().map(|sentence| sentence.length as usize).sum();
+            let own;
+            (own, d_nodes) = d_nodes.split_at_mut(rows * width);
+            groups.push((sentences, own, sums));
+        }
+        self.pool.for_chunks(&mut groups, 1, |_, group| {
+            let (sentences, d_nodes, sums) = &mut group[0];
+            sums.fill(0.0);
+            for sentence in *sentences {
+                let first = (sentence.first_row - sentences[0].first_row) as usize * width;
+                let out = [&mut d_nodes[first..][..sentence.length as usize * width], sums];
+                with_lanes!(self.isa, V => messages.send_back::<V>(&graph, sentence, d_out, out));
             }
         });
-        self.add_column_sums(&sentence_sums, &mut d_labels[..width]);
+        self.fill(d_labels, 0.0);
+        self.add_column_sums(all_sums, d_labels);
     }
 }

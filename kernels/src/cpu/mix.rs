@@ -17,8 +17,6 @@ pub(super) enum Share<'a> {
     /// This many values for each word.
     Rows(&'a mut [f32], usize),
     Pairs(&'a mut [f32]),
-    /// This many values for each sentence.
-    Each(&'a mut [f32], usize),
 }
 
 impl Cpu {
@@ -33,18 +31,17 @@ impl Cpu {
             a.rows().end == b.rows().start && a.pairs().end == b.pairs().start
         };
         assert!(sentences.windows(2).all(|two| follows([&two[0], &two[1]])), "sentences overlap");
-        // Values for each word, pair and sentence.
+        // Values for each word and pair.
         let outputs = outputs.map(|share| match share {
-            Share::Rows(values, width) => (Disjoint::new(values), [width, 0, 0]),
-            Share::Pairs(values) => (Disjoint::new(values), [0, 1, 0]),
-            Share::Each(values, width) => (Disjoint::new(values), [0, 0, width]),
+            Share::Rows(values, width) => (Disjoint::new(values), [width, 0]),
+            Share::Pairs(values) => (Disjoint::new(values), [0, 1]),
         });
         self.pool.for_each(sentences.len(), |index| {
             let sentence = &sentences[index];
             let (rows, pairs) = (sentence.rows(), sentence.pairs());
-            let parts = outputs.each_ref().map(|(values, [per_row, per_pair, each])| {
-                let start = rows.start * per_row + pairs.start * per_pair + index * each;
-                let end = rows.end * per_row + pairs.end * per_pair + (index + 1) * each;
+            let parts = outputs.each_ref().map(|(values, [per_row, per_pair])| {
+                let start = rows.start * per_row + pairs.start * per_pair;
+                let end = rows.end * per_row + pairs.end * per_pair;
                 // SAFETY: each sentence is one task, and they do not overlap, as asserted above.
                 unsafe { values.part(start..end) }
             });
@@ -82,13 +79,13 @@ impl SparseRows {
         Self { terms, rows }
     }
 
-    /// `out_i += Σ_j weight(i, j) · x_j`, in order of j. Each piece of each row of `x` is first
-    /// given to `transform`, once, with the column that it starts at.
+    /// Writes or adds `Σ_j weight(i, j) · x_j`, in order of j, to each `out_i`. Each piece of each
+    /// row of `x` is first given to `transform`, once, with the column that it starts at.
     #[inline(always)]
-    pub fn add_product<V: Lanes>(
+    pub fn product<V: Lanes>(
         &self,
         x: &[f32],
-        out: &mut [f32],
+        (out, accumulate): (&mut [f32], bool),
         transform: impl Fn(usize, V) -> V,
     ) {
         let width = x.len() / self.rows.len();
@@ -96,12 +93,15 @@ impl SparseRows {
         for first in (0..width).step_by(COLUMNS) {
             let starts = (first..width).step_by(LANES);
             for (line, x) in tile.iter_mut().zip(x.chunks_exact(width)) {
-                prefetch_beyond(&x[first..width.min(first + COLUMNS)], COLUMNS);
                 for (lanes, at) in line.iter_mut().zip(starts.clone()) {
                     *lanes = transform(at, V::load(&x[at..]));
                 }
             }
-            for (row, out) in self.rows.iter().zip(out.chunks_exact_mut(width)) {
+            let rows = x.chunks_exact(width).zip(out.chunks_exact_mut(width));
+            for (row, (x, out)) in self.rows.iter().zip(rows) {
+                for values in [x, out] {
+                    prefetch_beyond(&values[first..width.min(first + COLUMNS)], COLUMNS);
+                }
                 let mut sums = [V::splat(0.0); COLUMNS / LANES];
                 for &(source, weight) in &self.terms[row.clone()] {
                     for (sum, &lanes) in sums.iter_mut().zip(&tile[source as usize]) {
@@ -109,7 +109,8 @@ impl SparseRows {
                     }
                 }
                 for (&sum, at) in sums.iter().zip(starts.clone()) {
-                    (V::load(&out[at..]) + sum).store(&mut out[at..]);
+                    let total = if accumulate { V::load(&out[at..]) + sum } else { sum };
+                    total.store(&mut out[at..]);
                 }
             }
         }

@@ -93,10 +93,19 @@ impl Pool {
         self.workers.len() + 1
     }
 
+    /// The workers whose cores no guest has taken.
+    fn free_workers(&self) -> &[JoinHandle<()>] {
+        self.workers.get(self.board.guests.load(Ordering::Relaxed)..).unwrap_or_default()
+    }
+
+    /// How many threads would share a job that was posted now.
+    pub fn free_threads(&self) -> usize {
+        self.free_workers().len() + 1
+    }
+
     /// Runs `task(0)` to `task(tasks - 1)`, each once. A caller that finds the pool busy works alone.
     pub fn for_each(&self, tasks: usize, task: impl Fn(usize) + Sync) {
-        let guests = self.board.guests.load(Ordering::Relaxed);
-        let workers = self.workers.get(guests..).unwrap_or_default();
+        let workers = self.free_workers();
         let worth_sharing = tasks > 1 && !workers.is_empty();
         let Some(Ok(turn)) = worth_sharing.then(|| self.posting.try_lock()) else {
             return (0..tasks).for_each(task);

@@ -88,7 +88,10 @@ impl Seq2Seq {
         cache: Option<&Cache>,
     ) -> Result<Tensor> {
         let inputs = upload_runs(pass.device(), runs, cache.is_some())?;
-        let queries = runs.iter().map(|run| (run.source, run.tokens.len()));
+        // A sentence's beams attend to its source together, and share each load of a key.
+        let queries = runs
+            .chunk_by(|a, b| a.source == b.source)
+            .map(|beams| (beams[0].source, beams.iter().map(|run| run.tokens.len()).sum()));
         let source_plan = memory.plan(pass.device(), queries)?;
         self.decode_inputs(pass, &inputs, (memory, &source_plan), cache)
     }

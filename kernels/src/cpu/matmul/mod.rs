@@ -114,10 +114,11 @@ impl Product<'_> {
     ) {
         let scales = self.weights.scales();
         let mut block = SPARE_BLOCK.take().unwrap_or_else(|| Box::new(Block([0.0; _])));
-        for index in self.blocks() * part / parts..self.blocks() * (part + 1) / parts {
+        let end = self.blocks() * (part + 1) / parts;
+        for index in self.blocks() * part / parts..end {
             let outputs =
                 index * BLOCK_WIDTH..self.weights.outputs().min((index + 1) * BLOCK_WIDTH);
-            self.fill_block(band.clone(), outputs.clone(), &mut block.0);
+            self.fill_block(band.clone(), outputs.clone(), end * BLOCK_WIDTH, &mut block.0);
             let scales = load_block_row::<V>(scales.get(outputs.clone()).unwrap_or(&[]), 1.0);
             for (row, sums) in band.clone().zip(block.0.as_chunks::<BLOCK_WIDTH>().0) {
                 let row_scale = V::splat(self.inputs.scale(row));
@@ -131,17 +132,19 @@ impl Product<'_> {
         SPARE_BLOCK.set(Some(block));
     }
 
-    fn fill_block(&self, band: Range<usize>, outputs: Range<usize>, block: &mut [f32]) {
+    /// Outputs from `end` on are another task's, so their weights are not fetched.
+    fn fill_block(&self, band: Range<usize>, outputs: Range<usize>, end: usize, block: &mut [f32]) {
         let layout = self.weights.layout();
         let multiply = tile_routine(self.isa, layout.encoding);
         let (steps, step_bytes) = (self.inputs.steps, layout.step_bytes());
         let tiles = band.len().div_ceil(TILE_ROWS);
-        let upcoming_stride = step_bytes.div_ceil(tiles);
 
         for first in outputs.clone().step_by(layout.panel_width) {
             let panel = self.weights.panel(first / layout.panel_width);
             let panel = &panel[self.inputs.first_step * step_bytes..];
             let next_panel = panel.as_ptr().wrapping_add(self.weights.panel_bytes());
+            let is_last = first + layout.panel_width >= end;
+            let upcoming_stride = if is_last { 0 } else { step_bytes.div_ceil(tiles) };
             for index in 0..tiles {
                 // Even heights: seven rows are better done as 3 + 4 than as 6 + 1.
                 let rows = band.len() * index / tiles..band.len() * (index + 1) / tiles;
@@ -230,7 +233,7 @@ impl Cpu {
     }
 
     fn multiply_slab(&self, x: Matrix, weights: &Packed, depth: Range<usize>, out: Output) {
-        let (rows, threads) = (x.rows(), self.threads());
+        let (rows, threads) = (x.rows(), self.pool.free_threads());
         let prepare = |rows| self.product(x, weights, [rows, depth.clone()]);
         if rows >= OWN_BAND_ROWS * threads {
             // Each band is encoded by the core that multiplies it, and never leaves its cache.

@@ -92,7 +92,9 @@ unsafe fn multiply_rows<D: Dot, const ROWS: usize, const VECTORS: usize>(tile: T
                     *sums = D::accumulate(*sums, input, weights);
                 }
             }
+            // With two or three tiles to a panel, a step's share is more than one cache line.
             prefetch(upcoming);
+            prefetch(upcoming.wrapping_add(upcoming_stride / 2));
             upcoming = upcoming.wrapping_add(upcoming_stride);
             packed = packed.add(step_bytes);
         }
