@@ -12,6 +12,7 @@ use crate::{Device, Result, Tensor};
 /// Long enough to hide a launch, and short enough that some run is not interrupted.
 const RUN_SECONDS: f64 = 1e-3;
 const RUNS: usize = 32;
+const QUICK_RUNS: usize = 3;
 /// Many times any processor's or GPU's last cache.
 pub const BEYOND_CACHES: usize = 512 << 20;
 /// Less than this is read too quickly for the loop to reach its pace.
@@ -64,6 +65,13 @@ impl Bandwidths {
             self.measured.insert(bytes, best_rate(&self.device, read)?);
         }
         Ok(self.measured[&bytes])
+    }
+
+    /// The rate of main memory on `device`'s threads, wherever they run at this moment. Two cores of
+    /// one chiplet share a link to memory, so moving a thread can nearly double the rate.
+    pub(super) fn main_memory_now(&self, device: &Device) -> Result<f64> {
+        let seconds = time_each(device, QUICK_RUNS, || Ok(()), || self.evict(device))?;
+        Ok(self.most_bytes() as f64 / seconds.into_iter().fold(f64::INFINITY, f64::min))
     }
 
     /// Pushes everything else out of the caches of `device`'s threads.

@@ -61,11 +61,16 @@ impl Bench {
             Some(bandwidths) => bandwidths,
             None => Bandwidths::new(&self.device, self.cold_bytes)?,
         };
-        let (profile, timing) = self.run(case, precision, |device, method, work| {
-            timing::measure(device, method, || bandwidths.evict(device), work)
-        })?;
+        let usual = bandwidths.ceiling(self.cold_bytes)?;
+        let (profile, (timing, main_memory)) =
+            self.run(case, precision, |device, method, work| {
+                let probe =
+                    || if case.cold { bandwidths.main_memory_now(device) } else { Ok(usual) };
+                let before = probe()?;
+                let timing = timing::measure(device, method, || bandwidths.evict(device), work)?;
+                Ok((timing, before.max(probe()?)))
+            })?;
         let Profile { bytes, cold_bytes, precision, .. } = profile;
-        let main_memory = bandwidths.ceiling(self.cold_bytes)?;
         let warm_bytes = bytes - cold_bytes;
         let reading =
             cold_bytes as f64 / main_memory + warm_bytes as f64 / bandwidths.ceiling(warm_bytes)?;
