@@ -4,40 +4,46 @@ use emend_engine::Prompt;
 
 /// Output tokens compared when finding the place in the source again.
 const CONTEXT: usize = 3;
-/// Tokens guessed when nothing but the last place suggests where to go on.
-const BLIND_GUESS: usize = 3;
 
-/// What a pass costs beyond its rows' arithmetic, in rows: reading the weights, which its sentences
-/// share, and reading one sentence's keys and values.
+/// Reading the weights takes as long as this many rows' arithmetic. The two mostly overlap.
 const WEIGHTS_COST: f32 = 16.0;
-const SENTENCE_COST: f32 = 0.25;
+/// Reading one sentence's keys and values, in rows.
+const SENTENCE_COST: f32 = 0.2;
 const LONGEST_DRAFT: usize = 48;
 
-/// How a batch's guesses have fared.
-pub(super) struct Record {
-    right: usize,
-    wrong: usize,
+/// What a guess rests on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Footing {
+    /// The output ends as some stretch of the source does.
+    Matched,
+    /// Nothing but the last place suggests where to go on.
+    Blind,
 }
+
+/// How a batch's guesses have fared: the right and the wrong ones, for each footing.
+pub(super) struct Record([[usize; 2]; 2]);
 
 impl Default for Record {
     /// About a sentence of a learner's essay.
     fn default() -> Self {
-        Self { right: 23, wrong: 2 }
+        Self([[23, 2], [4, 3]])
     }
 }
 
 impl Record {
-    pub fn add(&mut self, guessed: usize, right: usize) {
-        self.right += right;
-        self.wrong += usize::from(right < guessed);
+    pub fn add(&mut self, footing: Footing, guessed: usize, agreed: usize) {
+        let [right, wrong] = &mut self.0[footing as usize];
+        *right += agreed;
+        *wrong += usize::from(agreed < guessed);
     }
 
     /// The draft length that gains most tokens for the cost. A longer one saves passes, but a wrong
     /// guess wastes the arithmetic after it. So drafts grow as a batch empties, or proves clean.
-    pub fn best_length(&self, sentences: usize) -> usize {
-        let chance = self.right as f32 / (self.right + self.wrong) as f32;
-        let overhead = WEIGHTS_COST / sentences as f32 + SENTENCE_COST;
-        let gain = |rows: usize| (1.0 - chance.powi(rows as i32)) / (overhead + rows as f32);
+    pub fn best_length(&self, footing: Footing, sentences: usize) -> usize {
+        let [right, wrong] = self.0[footing as usize];
+        let chance = right as f32 / (right + wrong) as f32;
+        let cost = |rows: f32| rows.hypot(WEIGHTS_COST / sentences as f32) + SENTENCE_COST;
+        let gain = |rows: usize| (1.0 - chance.powi(rows as i32)) / cost(rows as f32);
         (1..=LONGEST_DRAFT).take_while(|&rows| gain(rows + 1) > gain(rows)).count()
     }
 }
@@ -56,7 +62,7 @@ impl Drafter {
     }
 
     /// The source after the place that best matches the end of `output`.
-    pub fn guess(&mut self, output: &[u32]) -> &[u32] {
+    pub fn guess(&mut self, output: &[u32]) -> (&[u32], Footing) {
         let matching = |place: usize| {
             let pairs = self.source[..place].iter().rev().zip(output.iter().rev());
             pairs.take(CONTEXT).take_while(|(source, output)| source == output).count()
@@ -68,13 +74,10 @@ impl Drafter {
         match found.filter(|place| merit(place) >= 0) {
             Some(place) => {
                 self.place = place;
-                &self.source[place..]
+                (&self.source[place..], Footing::Matched)
             }
             // A new word, which most often replaces one.
-            None => {
-                let rest = &self.source[self.place.min(self.source.len())..];
-                &rest[..rest.len().min(BLIND_GUESS)]
-            }
+            None => (&self.source[self.place.min(self.source.len())..], Footing::Blind),
         }
     }
 
@@ -92,23 +95,27 @@ mod tests {
     fn guess_after(output: &[u32]) -> Vec<u32> {
         let mut drafter = Drafter::new(Prompt { start: 2, opening: Some(0) }, &SOURCE);
         drafter.advance(output.len() - 1);
-        drafter.guess(output).to_vec()
+        drafter.guess(output).0.to_vec()
     }
 
     #[test]
     fn drafts_shrink_in_a_full_batch_and_grow_on_clean_text() {
         let mut record = Record::default();
-        assert_eq!([1, 8, 64].map(|sentences| record.best_length(sentences)), [15, 6, 2]);
-        record.add(500, 500);
-        assert_eq!(record.best_length(64), 15);
-        (0..5000).for_each(|_| record.add(3, 0));
-        assert_eq!(record.best_length(64), 0);
+        let lengths = |record: &Record, footing| [1, 8, 64].map(|n| record.best_length(footing, n));
+        let [alone, few, many] = lengths(&record, Footing::Matched);
+        assert!(alone > few && few > many && many <= 1, "{alone}, {few}, {many}");
+        assert!(lengths(&record, Footing::Blind)[0] < alone);
+        record.add(Footing::Matched, 500, 500);
+        assert!(lengths(&record, Footing::Matched)[2] > few);
+        assert_eq!(lengths(&record, Footing::Blind)[2], 0);
+        (0..5000).for_each(|_| record.add(Footing::Matched, 3, 0));
+        assert_eq!(lengths(&record, Footing::Matched)[2], 0);
     }
 
     #[test]
     fn the_place_is_found_again_after_each_kind_of_edit() {
         assert_eq!(guess_after(&[0]), &SOURCE[1..9], "the start");
-        assert_eq!(guess_after(&[0, 10, 99]), [12, 13, 14], "a replacement");
+        assert_eq!(guess_after(&[0, 10, 99]), &SOURCE[3..9], "a replacement");
         assert_eq!(guess_after(&[0, 10, 99, 11]), &SOURCE[3..9], "an insertion");
         assert_eq!(guess_after(&[0, 10, 12]), &SOURCE[4..9], "a deletion");
         assert_eq!(guess_after(&[0, 10, 11, 12, 13, 99, 11]), [15, 16], "a repeated word");

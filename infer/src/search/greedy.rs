@@ -10,7 +10,7 @@ use anyhow::Result;
 use emend_engine::Candidate;
 use emend_models::seq2seq::Run;
 
-use super::draft::{Drafter, Record};
+use super::draft::{Drafter, Footing, Record};
 use super::{Hypothesis, Session};
 
 /// A GPU's pass has a fixed shape. Up to some thousand rows, their arithmetic is estimated to take
@@ -34,14 +34,18 @@ struct Sentence {
 }
 
 impl Sentence {
-    /// Appends up to `budget` guessed tokens, and returns how many.
-    fn add_draft(&mut self, budget: usize, free_rows: &mut RangeFrom<u32>) -> usize {
-        let guess = self.drafter.guess(&self.tokens);
-        let length = guess.len().min(budget).min(self.length_limit - self.tokens.len());
+    /// Appends as many guessed tokens as the `budget` for their footing allows, and returns both.
+    fn add_draft(
+        &mut self,
+        budget: impl Fn(Footing) -> usize,
+        free_rows: &mut RangeFrom<u32>,
+    ) -> (Footing, usize) {
+        let (guess, footing) = self.drafter.guess(&self.tokens);
+        let length = guess.len().min(budget(footing)).min(self.length_limit - self.tokens.len());
         self.tokens.extend(&guess[..length]);
         // Rows are taken only when needed, so the rest of the cache never costs real memory.
         self.rows.extend(free_rows.take(self.tokens.len().saturating_sub(self.rows.len())));
-        length
+        (footing, length)
     }
 
     /// Keeps the choices up to the first that departs from the draft, that one included.
@@ -87,8 +91,9 @@ pub(super) fn search(
     let mut record = Record::default();
 
     while !live.is_empty() {
-        let budget = if draft { record.best_length(live.len()) } else { 0 };
-        let drafted: Vec<usize> =
+        let sentences = live.len();
+        let budget = |footing| if draft { record.best_length(footing, sentences) } else { 0 };
+        let drafted: Vec<_> =
             live.iter_mut().map(|sentence| sentence.add_draft(budget, &mut free_rows)).collect();
         let runs: Vec<Run> = live
             .iter()
@@ -101,10 +106,10 @@ pub(super) fn search(
         let choices = session.advance(&runs, &caches, 1)?;
 
         let mut rest = &choices[..];
-        for (sentence, drafted) in live.iter_mut().zip(drafted) {
+        for (sentence, (footing, drafted)) in live.iter_mut().zip(drafted) {
             let own;
             (own, rest) = rest.split_at(drafted + 1);
-            record.add(drafted, sentence.accept(own, session.end_token()));
+            record.add(footing, drafted, sentence.accept(own, session.end_token()));
         }
         for sentence in live.extract_if(.., |sentence| sentence.is_over()) {
             outputs[sentence.index] = sentence.output;
