@@ -121,7 +121,7 @@ fn cached<const BIASED: bool>(device: &Device, precision: Precision) -> Result<f
         })
     };
     let (keys, values) = (scatter(&k)?, scatter(&v)?);
-    worst_of([1, 5], |queries| {
+    worst_of([1, 2, 3, 5], |queries| {
         let cached =
             Attention { spans: &spans(&[[queries, LENGTH]]), key_rows: Some(&rows), ..whole };
         let first = (LENGTH - queries) as usize * width;

@@ -1,6 +1,6 @@
 //! Guessing the rest of a correction from its source (Sun et al., 2021).
 
-use emend_engine::Prompt;
+use emend_engine::{Candidate, Prompt};
 
 /// Output tokens compared when finding the place in the source again.
 const CONTEXT: usize = 3;
@@ -52,37 +52,67 @@ impl Record {
 pub(super) struct Drafter {
     /// From the prompt's last token on.
     source: Vec<u32>,
+    /// The source, with the changes that the model has been seen to want.
+    expected: Vec<u32>,
     /// Where the source would go on if the output's last tokens were copies.
     place: usize,
+    /// The place of each token of the last draft.
+    drafted: Vec<usize>,
 }
 
 impl Drafter {
     pub fn new(prompt: Prompt, framed_source: &[u32]) -> Self {
-        Self { source: prompt.draft(framed_source), place: 1 }
+        let source = prompt.draft(framed_source);
+        Self { expected: source.clone(), source, place: 1, drafted: Vec::new() }
     }
 
-    /// The source after the place that best matches the end of `output`.
-    pub fn guess(&mut self, output: &[u32]) -> (&[u32], Footing) {
+    /// Appends as many guesses to `output` as the `budget` for their footing allows.
+    pub fn extend(&mut self, output: &mut Vec<u32>, budget: impl Fn(Footing) -> usize) -> Footing {
+        let footing;
+        (self.place, footing) = self.find_place(output, self.place);
+        self.drafted.clear();
+        let mut place = self.place;
+        for _ in 0..budget(footing) {
+            let Some(&token) = self.expected.get(place) else { break };
+            output.push(token);
+            self.drafted.push(place);
+            place = match token == self.source[place] {
+                true => place + 1,
+                false => self.find_place(output, place + 1).0,
+            };
+        }
+        footing
+    }
+
+    /// The place after the stretch of the source that best matches the end of `output`.
+    fn find_place(&self, output: &[u32], near: usize) -> (usize, Footing) {
         let matching = |place: usize| {
             let pairs = self.source[..place].iter().rev().zip(output.iter().rev());
             pairs.take(CONTEXT).take_while(|(source, output)| source == output).count()
         };
         // A longer match counts for more the farther it is, since common words recur by chance.
-        let merit =
-            |&place: &usize| 4 * matching(place) as isize - place.abs_diff(self.place) as isize;
+        let merit = |&place: &usize| 4 * matching(place) as isize - place.abs_diff(near) as isize;
         let found = (1..=self.source.len()).filter(|&place| matching(place) > 0).max_by_key(merit);
         match found.filter(|place| merit(place) >= 0) {
-            Some(place) => {
-                self.place = place;
-                (&self.source[place..], Footing::Matched)
-            }
+            Some(place) => (place, Footing::Matched),
             // A new word, which most often replaces one.
-            None => (&self.source[self.place.min(self.source.len())..], Footing::Blind),
+            None => (near, Footing::Blind),
         }
     }
 
-    pub fn advance(&mut self, tokens: usize) {
-        self.place += tokens;
+    /// Moves past the `agreed` guesses and the choice after them. The rejected rows were computed
+    /// too, and where they depart from the draft they show the sentence's later edits.
+    pub fn review(&mut self, draft: &[u32], choices: &[Candidate], agreed: usize) {
+        self.place = match self.drafted.get(agreed) {
+            Some(&place) => place + 1,
+            None => self.drafted.last().map_or(self.place + 1, |&place| place + 2),
+        };
+        for row in agreed + 1..draft.len() {
+            // A choice that follows a token which the model would not write means little.
+            if choices[row - 1].token == draft[row - 1] {
+                self.expected[self.drafted[row]] = choices[row].token;
+            }
+        }
     }
 }
 
@@ -92,10 +122,32 @@ mod tests {
 
     const SOURCE: [u32; 10] = [0, 10, 11, 12, 13, 14, 11, 15, 16, 2];
 
+    fn drafter() -> Drafter {
+        Drafter::new(Prompt { start: 2, opening: Some(0) }, &SOURCE)
+    }
+
+    fn guess(drafter: &mut Drafter, output: &[u32]) -> Vec<u32> {
+        let mut tokens = output.to_vec();
+        drafter.extend(&mut tokens, |_| LONGEST_DRAFT);
+        tokens.split_off(output.len())
+    }
+
     fn guess_after(output: &[u32]) -> Vec<u32> {
-        let mut drafter = Drafter::new(Prompt { start: 2, opening: Some(0) }, &SOURCE);
-        drafter.advance(output.len() - 1);
-        drafter.guess(output).0.to_vec()
+        guess(&mut Drafter { place: output.len(), ..drafter() }, output)
+    }
+
+    #[test]
+    fn a_rejected_draft_shows_the_later_edits() {
+        let second_guess = |choices: [u32; 9]| {
+            let mut drafter = drafter();
+            let first = guess(&mut drafter, &[0]);
+            drafter.review(&first, &choices.map(|token| Candidate { token, log_prob: 0.0 }), 0);
+            guess(&mut drafter, &[0, choices[0]])
+        };
+        // The 77 follows a token that the model rejects, so it is not believed.
+        assert_eq!(second_guess([99, 77, 12, 13, 14, 11, 15, 16, 2]), &SOURCE[2..9]);
+        assert_eq!(second_guess([99, 11, 12, 88, 14, 11, 15, 16, 2]), [11, 12, 88, 14, 11, 15, 16]);
+        assert_eq!(second_guess([99, 11, 12, 14, 14, 11, 15, 16, 2]), [11, 12, 14, 11, 15, 16]);
     }
 
     #[test]

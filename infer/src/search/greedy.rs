@@ -40,12 +40,12 @@ impl Sentence {
         budget: impl Fn(Footing) -> usize,
         free_rows: &mut RangeFrom<u32>,
     ) -> (Footing, usize) {
-        let (guess, footing) = self.drafter.guess(&self.tokens);
-        let length = guess.len().min(budget(footing)).min(self.length_limit - self.tokens.len());
-        self.tokens.extend(&guess[..length]);
+        let chosen = self.tokens.len();
+        let room = self.length_limit - chosen;
+        let footing = self.drafter.extend(&mut self.tokens, |footing| budget(footing).min(room));
         // Rows are taken only when needed, so the rest of the cache never costs real memory.
         self.rows.extend(free_rows.take(self.tokens.len().saturating_sub(self.rows.len())));
-        (footing, length)
+        (footing, self.tokens.len() - chosen)
     }
 
     /// Keeps the choices up to the first that departs from the draft, that one included.
@@ -58,7 +58,7 @@ impl Sentence {
             .take_while(|(choice, guess)| choice.token == **guess)
             .count();
         choices[..=agreed].iter().for_each(|&choice| self.output.push(choice, end_token));
-        self.drafter.advance(agreed + 1);
+        self.drafter.review(&self.tokens[draft_start..], choices, agreed);
         self.cached = draft_start + agreed;
         self.tokens.truncate(self.cached);
         self.tokens.push(choices[agreed].token);
