@@ -137,10 +137,10 @@ impl Tile<'_> {
         for (key, weights) in weights.iter().enumerate() {
             let start = self.attention.key_row(self.span, key) * width + column;
             let values = &self.inputs.values[start..][..strip.len()];
-            prefetch_beyond(
-                &self.inputs.keys[start..][..strip.len()],
-                TILE_HEADS * self.head_width,
-            );
+            if first == 0 {
+                let keys = &self.inputs.keys[start..][..strip.len()];
+                prefetch_beyond(keys, TILE_HEADS * self.head_width);
+            }
             for (sums, &weight) in sums.iter_mut().zip(&weights[lane..][..QUERIES]) {
                 for (sum, at) in sums.iter_mut().zip(starts.clone()) {
                     *sum = V::splat(weight).mul_add(V::load(&values[at..]), *sum);

@@ -5,9 +5,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::prefetch::CACHE_LINE;
+
 /// Enough for the shapes of a layer's weights and activations.
 const MOST_SPARES: usize = 8;
-const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! Asking for memory early. The hardware does this only for reads that stay within a page.
 
-const CACHE_LINE_VALUES: usize = 16;
+pub(super) const CACHE_LINE: usize = 64;
+const CACHE_LINE_VALUES: usize = CACHE_LINE / size_of::<f32>();
 
 /// Starts to bring a line into the L2 cache.
 #[inline(always)]

@@ -10,7 +10,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::layout::{Encoding, Layout};
 use super::rotation::rotate;
 use super::rows::copy_rows;
-use crate::cpu::prefetch::{LINES_AHEAD, prefetch_beyond};
+use crate::cpu::prefetch::{CACHE_LINE, LINES_AHEAD, prefetch_beyond};
 use crate::cpu::{Cpu, math};
 use crate::{Matrix, Precision};
 
@@ -20,7 +20,6 @@ pub const PACKING_VERSION: u32 = 1;
 /// Bytes on the heap or in a mapped file.
 pub type SharedBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
-const CACHE_LINE: usize = 64;
 const WIDEST_PANEL: usize = 64;
 
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@
 //! hold the weights and the broadcast input. Sums run in step order whatever the tile's height.
 
 use super::BLOCK_WIDTH;
-use crate::cpu::prefetch::prefetch;
+use crate::cpu::prefetch::{CACHE_LINE, prefetch};
 
 pub(super) const TILE_ROWS: usize = 6;
 
@@ -92,9 +92,11 @@ unsafe fn multiply_rows<D: Dot, const ROWS: usize, const VECTORS: usize>(tile: T
                     *sums = D::accumulate(*sums, input, weights);
                 }
             }
-            // With two or three tiles to a panel, a step's share is more than one cache line.
             prefetch(upcoming);
-            prefetch(upcoming.wrapping_add(upcoming_stride / 2));
+            // With two or three tiles to a wide panel, a step's share is more than one line.
+            if VECTORS * D::WEIGHT_BYTES > CACHE_LINE {
+                prefetch(upcoming.wrapping_add(upcoming_stride / 2));
+            }
             upcoming = upcoming.wrapping_add(upcoming_stride);
             packed = packed.add(step_bytes);
         }
