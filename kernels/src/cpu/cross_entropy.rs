@@ -4,17 +4,15 @@
 //! here for one run of rows at a time, and become their own gradient in place:
 //! `softmax − ε/V − (1 − ε)·onehot(target)`.
 
-use std::cell::Cell;
+use bytemuck::cast_slice_mut;
 
 use super::{Cpu, Disjoint, Packed, math};
 use crate::{CrossEntropy, Epilogue, Matrix, Precision};
 
 /// Enough rows that reading the vocabulary's weights from memory is a small part of the time.
 const ROWS_AT_ONCE: usize = 192;
-
-thread_local! {
-    static SPARE_LOGITS: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
-}
+/// Each run also reads and writes the whole gradient of weights that learn.
+const ROWS_WHEN_LEARNING: usize = 512;
 
 /// Where the gradients of a projection go.
 pub struct ProjectionGradients<'a> {
@@ -39,11 +37,16 @@ impl Cpu {
         let (tokens, depth) = (vocabulary.outputs(), vocabulary.depth());
         assert!(!x.is_empty() && x.len() == loss.targets.len() * depth);
         let mut losses = vec![0.0; loss.targets.len()];
-        let mut spare = SPARE_LOGITS.take();
-        spare.resize(spare.len().max(ROWS_AT_ONCE.min(losses.len()) * tokens), 0.0);
+        let learns = gradients.as_ref().is_some_and(|gradients| gradients.d_weights.is_some());
+        let most_rows = if learns { ROWS_WHEN_LEARNING } else { ROWS_AT_ONCE };
+        let rows = losses.len().div_ceil(losses.len().div_ceil(most_rows));
+        // Rounded up, so that batches of many sizes reuse the same pages.
+        let mut pages =
+            self.spare_pages.take((size_of::<f32>() * rows * tokens).next_power_of_two());
+        let spare: &mut [f32] = cast_slice_mut(pages.as_mut());
 
-        for (run, losses) in losses.chunks_mut(ROWS_AT_ONCE).enumerate() {
-            let first = run * ROWS_AT_ONCE;
+        for (run, losses) in losses.chunks_mut(rows).enumerate() {
+            let first = run * rows;
             let place = first * depth..(first + losses.len()) * depth;
             let x = Matrix::new(&x[place.clone()], depth);
             let logits = &mut spare[..losses.len() * tokens];
@@ -66,7 +69,6 @@ impl Cpu {
                 }
             }
         }
-        SPARE_LOGITS.set(spare);
         losses.into_iter().map(f64::from).sum()
     }
 

@@ -10,7 +10,10 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::layout::{Encoding, Layout};
 use super::rotation::rotate;
 use super::rows::copy_rows;
+use super::{load_block_row, store_block_row};
+use crate::cpu::lanes::{LANES, Lanes, with_lanes};
 use crate::cpu::prefetch::{CACHE_LINE, LINES_AHEAD, prefetch_beyond};
+use crate::cpu::small::View;
 use crate::cpu::{Cpu, math};
 use crate::{Matrix, Precision};
 
@@ -21,6 +24,9 @@ pub const PACKING_VERSION: u32 = 1;
 pub type SharedBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
 const WIDEST_PANEL: usize = 64;
+
+/// A panel's weights at one depth.
+type Line = [f32; WIDEST_PANEL];
 
 #[derive(Clone, Copy)]
 struct Shape {
@@ -132,14 +138,10 @@ impl Cpu {
         self.pool.for_chunks(panels, shape.panel_bytes().max(1), |index, panel| {
             let first = index * layout.panel_width;
             let outputs = first..shape.outputs.min(first + layout.panel_width);
-            // Padding must be zero: that of the last step, and of missing outputs.
-            let is_full = outputs.len() == layout.panel_width;
-            let padded = if is_full { panel.len() - layout.step_bytes() } else { 0 };
-            panel[padded..].fill(0);
-            self.isa.vectorised(
-                #[inline(always)]
-                || fill_panel(layout, weights, outputs, scales, panel),
-            );
+            if outputs.len() < layout.panel_width {
+                panel.fill(0);
+            }
+            with_lanes!(self.isa, V => fill_panel::<V>(layout, weights, outputs, scales, panel));
         });
         Packed { shape, bytes: Arc::new(pages) }
     }
@@ -178,22 +180,23 @@ fn measure_scales(weights: Matrix, first: usize, scales: &mut [f32]) {
 }
 
 #[inline(always)]
-fn fill_panel(
+fn fill_panel<V: Lanes>(
     layout: Layout,
     weights: Matrix,
     outputs: Range<usize>,
     scales: &[f32],
     panel: &mut [u8],
 ) {
+    let scales = scales.get(outputs.clone()).unwrap_or_default();
     let source = PanelSource { weights, outputs, panel_width: layout.panel_width };
-    let quantise = |output: usize, weight: f32| math::round(weight / scales[output]);
+    let quantise = |offset: usize, weight: f32| math::round(weight / scales[offset]);
     match layout.encoding {
-        Encoding::F32 => source.interleave::<f32, 1>(panel, |_, w| w),
-        Encoding::Bf16 => source.interleave::<u16, 1>(panel, |_, w| math::to_bf16(w)),
-        Encoding::Bf16Pairs => source.interleave::<u16, 2>(panel, |_, w| math::to_bf16(w)),
-        Encoding::Int8Pairs => source.interleave::<i8, 2>(panel, |o, w| quantise(o, w) as i8),
+        Encoding::F32 => source.interleave::<V, f32, 1>(panel, |_, w| w),
+        Encoding::Bf16 => source.interleave::<V, u16, 1>(panel, |_, w| math::to_bf16(w)),
+        Encoding::Bf16Pairs => source.interleave::<V, u16, 2>(panel, |_, w| math::to_bf16(w)),
+        Encoding::Int8Pairs => source.interleave::<V, i8, 2>(panel, |o, w| quantise(o, w) as i8),
         Encoding::Int8Quads => {
-            source.interleave::<u8, 4>(panel, |o, w| quantise(o, w) as u8 ^ 0x80)
+            source.interleave::<V, u8, 4>(panel, |o, w| quantise(o, w) as u8 ^ 0x80)
         }
     }
 }
@@ -205,28 +208,48 @@ struct PanelSource<'a> {
 }
 
 impl PanelSource<'_> {
-    /// Reads the weights in memory order and scatters them, `GROUP` values to a step.
+    /// Copies the weights at some depths to `lines`, a line of outputs for each depth.
     #[inline(always)]
-    fn interleave<T: Pod, const GROUP: usize>(
+    fn gather<V: Lanes>(&self, depths: Range<usize>, lines: &mut [Line; LANES]) {
+        let Self { weights, outputs, .. } = self;
+        if weights.is_transposed() {
+            for (k, line) in depths.zip(lines) {
+                let stored = weights.line(k, outputs.clone());
+                prefetch_beyond(stored, LINES_AHEAD * weights.rows());
+                store_block_row(load_block_row::<V>(stored, 0.0), line);
+            }
+        } else {
+            let width = weights.columns();
+            let stored = &weights.values()[outputs.start * width..outputs.end * width];
+            // The next panel's rows are fetched in memory order, which the hardware does fastest.
+            let share = depths.start * outputs.len()..depths.end * outputs.len();
+            prefetch_beyond(&stored[share], stored.len());
+            let columns = View::new(stored, width).columns(depths.start, depths.len());
+            columns.transpose::<V>(lines.as_flattened_mut(), WIDEST_PANEL);
+        }
+    }
+
+    /// Writes each output's `GROUP` values of a step side by side. `encode` gets a weight after
+    /// its output's place in the panel.
+    #[inline(always)]
+    fn interleave<V: Lanes, T: Pod, const GROUP: usize>(
         self,
         panel: &mut [u8],
         encode: impl Fn(usize, f32) -> T,
     ) {
-        let Self { weights, outputs, panel_width } = self;
         let (groups, _) = cast_slice_mut::<u8, T>(panel).as_chunks_mut::<GROUP>();
-        if weights.is_transposed() {
-            for k in 0..weights.columns() {
-                let step = &mut groups[k / GROUP * panel_width..];
-                let line = weights.line(k, outputs.clone());
-                prefetch_beyond(line, LINES_AHEAD * weights.rows());
-                for (offset, (group, &weight)) in step.iter_mut().zip(line).enumerate() {
-                    group[k % GROUP] = encode(outputs.start + offset, weight);
-                }
-            }
-        } else {
-            for (offset, output) in outputs.enumerate() {
-                for (k, &weight) in weights.line(output, 0..weights.columns()).iter().enumerate() {
-                    groups[k / GROUP * panel_width + offset][k % GROUP] = encode(output, weight);
+        let mut lines = [[0.0; WIDEST_PANEL]; LANES];
+        for (index, steps) in groups.chunks_mut(LANES / GROUP * self.panel_width).enumerate() {
+            let depths = index * LANES..self.weights.columns().min((index + 1) * LANES);
+            lines[depths.len()..].fill([0.0; _]);
+            self.gather::<V>(depths, &mut lines);
+            for (step, lines) in
+                steps.chunks_mut(self.panel_width).zip(lines.as_chunks::<GROUP>().0)
+            {
+                for (offset, group) in step[..self.outputs.len()].iter_mut().enumerate() {
+                    for (value, line) in group.iter_mut().zip(lines) {
+                        *value = encode(offset, line[offset]);
+                    }
                 }
             }
         }
