@@ -74,6 +74,26 @@ fn no_bit_depends_on_the_batch_the_draft_or_the_threads() {
     }
 }
 
+/// A model that drops a sentence's tail makes the end token one of the guesses.
+#[test]
+fn a_draft_never_runs_past_the_end() {
+    let cases = generations();
+    let tails = [".", " . .", " the", " a dog.", "!?", " today and"];
+    let with_tails = |source| tails.map(|tail| format!("{source}{tail}"));
+    let sentences: Vec<String> = sources(&cases).into_iter().flat_map(with_tails).collect();
+    let sentences: Vec<&str> = sentences.iter().map(String::as_str).collect();
+    for model in MODELS {
+        let generator = load(model, Device::cpu(Isa::best(), 1).unwrap(), Precision::F32);
+        let [drafted, plain] = [true, false].map(|draft| {
+            let search = Search { batch_size: Some(1), draft, ..Search::default() };
+            generator.rewrite(&sentences, &search).unwrap()
+        });
+        for ((drafted, plain), sentence) in drafted.iter().zip(&plain).zip(&sentences) {
+            assert_eq!(drafted, plain, "{model}: {sentence}");
+        }
+    }
+}
+
 /// A search for all of the beam's hypotheses never stops early.
 #[test]
 fn stopping_once_the_best_are_settled_changes_none_of_them() {

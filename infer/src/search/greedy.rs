@@ -48,14 +48,14 @@ impl Sentence {
         (footing, self.tokens.len() - chosen)
     }
 
-    /// Keeps the choices up to the first that departs from the draft, that one included.
+    /// Keeps the choices up to the first that departs from the draft or ends, that one included.
     /// Returns how many guesses were right.
     fn accept(&mut self, choices: &[Candidate], end_token: u32) -> usize {
         let draft_start = self.tokens.len() + 1 - choices.len();
         let agreed = choices
             .iter()
             .zip(&self.tokens[draft_start..])
-            .take_while(|(choice, guess)| choice.token == **guess)
+            .take_while(|(choice, guess)| choice.token == **guess && choice.token != end_token)
             .count();
         choices[..=agreed].iter().for_each(|&choice| self.output.push(choice, end_token));
         self.drafter.review(&self.tokens[draft_start..], choices, agreed);
